@@ -1,0 +1,3 @@
+"""Puts back the load balancer registrations that infrastructure tools drop by accident."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,3 @@
+from retether.cli.app import main
+
+main()

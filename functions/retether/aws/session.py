@@ -1,0 +1,156 @@
+"""The one door to AWS: clients, pacing, paging, threads and the translation of errors."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cached_property, partial
+from threading import Lock
+from typing import Any, TypeVar
+
+from retether import __version__
+from retether.aws.pacing import Pacer
+from retether.clock import Clock, SystemClock
+from retether.errors import AwsError, SetupError
+
+T = TypeVar("T")
+R = TypeVar("R")
+Json = dict[str, Any]
+
+ELB_READS_PER_SECOND = 10.0
+"""AWS's allowance for an account and Region, which every tool there shares."""
+ELB_WRITE_SHARE = 0.4
+DEFAULT_THREADS = 16
+
+_BAD_CREDENTIALS = {
+    "AuthFailure",
+    "ExpiredToken",
+    "ExpiredTokenException",
+    "InvalidAccessKeyId",
+    "InvalidClientTokenId",
+    "SignatureDoesNotMatch",
+    "UnrecognizedClientException",
+}
+_LOG_IN = "run `aws sso login`, or choose other credentials with --profile."
+
+
+class Aws:
+    """One account and Region.
+
+    boto3 is imported on first use, so that commands that need no AWS start without it.
+    """
+
+    def __init__(
+        self,
+        session: Any = None,
+        *,
+        profile: str | None = None,
+        region: str | None = None,
+        clock: Clock | None = None,
+        read_rate: float = ELB_READS_PER_SECOND,
+        threads: int = DEFAULT_THREADS,
+        attempts: int = 5,
+    ) -> None:
+        import boto3
+        from botocore.config import Config
+
+        with _translated("Connect"):
+            self._session = session or boto3.Session(profile_name=profile, region_name=region)
+        if not self._session.region_name:
+            raise SetupError("No AWS Region is set: pass --region, or set AWS_DEFAULT_REGION.")
+        self.region: str = self._session.region_name
+        self.clock = clock or SystemClock()
+        self._threads = threads
+        self._config = Config(
+            connect_timeout=3,
+            read_timeout=10,
+            max_pool_connections=threads,
+            retries={"mode": "standard", "total_max_attempts": attempts},
+            user_agent_extra=f"retether/{__version__}",
+        )
+        self._clients: dict[str, Any] = {}
+        self._lock = Lock()
+        # AWS keeps separate buckets for the two ELB API versions.
+        self._pacers = {
+            (service, reading): Pacer(read_rate * (1 if reading else ELB_WRITE_SHARE), self.clock)
+            for service in ("elb", "elbv2")
+            for reading in (True, False)
+        }
+
+    @cached_property
+    def identity(self) -> Json:
+        """The caller's `Account` and `Arn`."""
+        return self.call("sts", "get_caller_identity")
+
+    @property
+    def busy(self) -> bool:
+        """Whether ELB calls are already waiting for their turn."""
+        return any(pacer.exhausted for pacer in self._pacers.values())
+
+    def call(self, service: str, operation: str, **parameters: Any) -> Json:
+        with _translated(operation):
+            response: Json = getattr(self.client(service), operation)(**parameters)
+            if "Body" in response:
+                response["Body"] = response["Body"].read()
+            return response
+
+    def items(self, service: str, operation: str, key: str, **parameters: Any) -> Iterator[Any]:
+        """The items under `key` on every page."""
+        with _translated(operation):
+            for page in self.client(service).get_paginator(operation).paginate(**parameters):
+                yield from page.get(key, ())
+
+    def each(self, function: Callable[[T], R], items: Iterable[T]) -> list[R]:
+        """Map over threads, keeping the order."""
+        work = list(items)
+        if len(work) < 2 or self._threads == 1:
+            return [function(item) for item in work]
+        with ThreadPoolExecutor(self._threads) as pool:
+            return list(pool.map(function, work))
+
+    def together(self, *tasks: Callable[[], Any]) -> list[Any]:
+        return self.each(lambda task: task(), tasks)
+
+    def client(self, service: str) -> Any:
+        with self._lock:
+            if service not in self._clients:
+                client = self._session.client(service, config=self._config)
+                if (service, True) in self._pacers:
+                    # This event fires for each attempt, so retries and pages are paced too.
+                    client.meta.events.register("request-created", partial(self._pace, service))
+                self._clients[service] = client
+            return self._clients[service]
+
+    def _pace(self, service: str, operation_name: str, **_: Any) -> None:
+        self._pacers[service, operation_name.startswith("Describe")].wait_for_turn()
+
+
+def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """No items give no batch, and so no call: AWS reads an empty filter as "everything"."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+@contextmanager
+def _translated(operation: str) -> Iterator[None]:
+    from botocore import exceptions
+
+    name = operation.title().replace("_", "")
+    try:
+        yield
+    except exceptions.ClientError as error:
+        detail = error.response.get("Error", {})
+        if detail.get("Code") in _BAD_CREDENTIALS:
+            raise SetupError(f"Your AWS credentials are expired or invalid: {_LOG_IN}") from error
+        status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+        raise AwsError(name, detail.get("Code", ""), detail.get("Message", ""), status) from error
+    except (exceptions.NoCredentialsError, exceptions.PartialCredentialsError) as error:
+        raise SetupError(f"No AWS credentials were found: {_LOG_IN}") from error
+    except (
+        exceptions.CredentialRetrievalError,
+        exceptions.SSOError,
+        exceptions.TokenRetrievalError,
+    ) as error:
+        raise SetupError(f"Your AWS credentials could not be renewed: {_LOG_IN}") from error
+    except exceptions.ProfileNotFound as error:
+        raise SetupError(f"{error}: `aws configure list-profiles` lists yours.") from error
+    except exceptions.BotoCoreError as error:
+        raise AwsError(name, type(error).__name__, str(error)) from error

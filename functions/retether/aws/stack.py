@@ -1,0 +1,33 @@
+"""Finds a deployed stack and its resources."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from retether.aws.session import Aws
+from retether.errors import AwsError
+
+
+class Stack(Struct, frozen=True):
+    name: str
+    outputs: Mapping[str, str]
+    parameters: Mapping[str, str]
+
+    @property
+    def read_only(self) -> bool:
+        return self.parameters.get("ReadOnly") == "true"
+
+
+def find_stack(aws: Aws, name: str) -> Stack | None:
+    """None only when AWS says that there is no such stack. Not being told is an error."""
+    try:
+        (found,) = aws.call("cloudformation", "describe_stacks", StackName=name)["Stacks"]
+    except AwsError as error:
+        if error.code == "ValidationError" and "does not exist" in error.message:
+            return None
+        raise
+    return Stack(
+        name,
+        {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
+        {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())},
+    )

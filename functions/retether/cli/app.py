@@ -1,0 +1,47 @@
+"""The `retether` command."""
+
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from retether import __version__
+from retether.cli.options import Exit
+from retether.cli.output import note, say
+from retether.errors import RetetherError
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="Example: retether audit --manifest web.yaml",
+)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        say(f"retether {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def retether(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Put back the load balancer registrations that infrastructure tools drop by accident."""
+
+
+def main() -> None:
+    """Run a command. Exit codes 0 and 1 are answers, so no failure may use them."""
+    try:
+        app()
+    except RetetherError as error:
+        note(str(error), "red")
+        sys.exit(Exit.FAILED)
+    except Exception:
+        traceback.print_exc()
+        sys.exit(Exit.FAILED)

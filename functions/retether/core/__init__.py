@@ -1,0 +1,1 @@
+"""Links, decisions, callers and causes. Pure: no client, clock or logger."""

@@ -1,0 +1,37 @@
+"""Wording that reports, alerts and commands share."""
+
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+
+def printable(text: str) -> str:
+    """Text from users or AWS, with control characters spelt out so that they cannot act."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def command(*words: str) -> str:
+    """A command that is safe to paste, whatever the names in it hold."""
+    return printable(shlex.join(words))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(items: Sequence[str], most: int = 5) -> str:
+    shown = ", ".join(items[:most])
+    return f"{shown} and {len(items) - most:,} more" if len(items) > most else shown
+
+
+def timestamp(moment: float) -> str:
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def duration(seconds: float) -> str:
+    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= 2 * size:
+            return count(round(seconds / size), unit)
+    return count(round(seconds), "second")

@@ -1,0 +1,1 @@
+"""The manifest format: its schema, and reading and writing it."""

@@ -1,0 +1,1 @@
+"""The one path behind every entry point: load manifests, read AWS, decide, act."""

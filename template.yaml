@@ -1,0 +1,486 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: retether puts back load balancer registrations that were dropped by accident.
+
+Parameters:
+  ReadOnly:
+    Description: Take away the worker's right to register and attach, and run everything as observe.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  CreateTrail:
+    Description: Make a CloudTrail trail. API events need one; leave this off if the account has one.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "false"
+  AlertEmail:
+    Description: An address to subscribe to the alerts.
+    Type: String
+    Default: ""
+  WriteTag:
+    Description: If set, the worker can write only to groups and ASGs whose tag "retether" has this value.
+    Type: String
+    Default: ""
+  LogRetentionDays:
+    Description: How long the functions' logs are kept.
+    Type: Number
+    AllowedValues: [7, 14, 30, 90, 180, 365]
+    Default: 30
+
+Conditions:
+  MayWrite: !Equals [!Ref ReadOnly, "false"]
+  WantsTrail: !Equals [!Ref CreateTrail, "true"]
+  HasAlertEmail: !Not [!Equals [!Ref AlertEmail, ""]]
+  HasWriteTag: !Not [!Equals [!Ref WriteTag, ""]]
+
+Globals:
+  Function:
+    CodeUri: functions/
+    Runtime: python3.13
+    Architectures: [x86_64]
+    Environment:
+      Variables:
+        RETETHER_STACK: !Ref AWS::StackName
+        RETETHER_ACCOUNT: !Ref AWS::AccountId
+        RETETHER_BUCKET: !Ref Bucket
+        RETETHER_TABLE: !Ref Table
+        RETETHER_QUEUE_URL: !Ref Queue
+        RETETHER_TOPIC_ARN: !Ref Topic
+        RETETHER_READ_ONLY: !Ref ReadOnly
+
+Resources:
+  # ---- Storage. Manifests, holds and history outlive the stack.
+
+  Bucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      VersioningConfiguration: {Status: Enabled}
+      NotificationConfiguration:
+        EventBridgeConfiguration: {EventBridgeEnabled: true}
+      LifecycleConfiguration:
+        Rules:
+          - Id: ExpireReports
+            Status: Enabled
+            Prefix: reports/
+            ExpirationInDays: 30
+            NoncurrentVersionExpiration: {NoncurrentDays: 1}
+
+  BucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      Bucket: !Ref Bucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Deny
+            Principal: "*"
+            Action: s3:*
+            Resource: [!GetAtt Bucket.Arn, !Sub "${Bucket.Arn}/*"]
+            Condition:
+              Bool: {aws:SecureTransport: "false"}
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      AttributeDefinitions:
+        - {AttributeName: kind, AttributeType: S}
+        - {AttributeName: name, AttributeType: S}
+      KeySchema:
+        - {AttributeName: kind, KeyType: HASH}
+        - {AttributeName: name, KeyType: RANGE}
+      TimeToLiveSpecification: {AttributeName: expires, Enabled: true}
+      PointInTimeRecoverySpecification: {PointInTimeRecoveryEnabled: true}
+
+  # ---- Events in, alerts out
+
+  Queue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      VisibilityTimeout: 360  # six of the worker's timeouts
+      RedrivePolicy:
+        deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
+        maxReceiveCount: 10
+
+  DeadLetterQueue:
+    Type: AWS::SQS::Queue
+    Properties:
+      SqsManagedSseEnabled: true
+      MessageRetentionPeriod: 1209600
+
+  QueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref Queue, !Ref DeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: [!GetAtt Queue.Arn, !GetAtt DeadLetterQueue.Arn]
+            Condition:
+              ArnEquals:
+                aws:SourceArn: [!GetAtt ApiCallRule.Arn, !GetAtt ManifestRule.Arn]
+
+  ApiCallRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: Successful calls that add or remove links, groups or ASGs
+      EventPattern:
+        source: [aws.elasticloadbalancing, aws.autoscaling]
+        detail-type: [AWS API Call via CloudTrail]
+        detail:
+          errorCode: [{exists: false}]
+          eventName:
+            - RegisterTargets
+            - DeregisterTargets
+            - CreateTargetGroup
+            - DeleteTargetGroup
+            - RegisterInstancesWithLoadBalancer
+            - DeregisterInstancesFromLoadBalancer
+            - CreateLoadBalancer
+            - DeleteLoadBalancer
+            - AttachLoadBalancerTargetGroups
+            - DetachLoadBalancerTargetGroups
+            - AttachLoadBalancers
+            - DetachLoadBalancers
+            - AttachTrafficSources
+            - DetachTrafficSources
+            - CreateAutoScalingGroup
+            - UpdateAutoScalingGroup
+            - DeleteAutoScalingGroup
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  ManifestRule:
+    Type: AWS::Events::Rule
+    Properties:
+      Description: A manifest was published or removed
+      EventPattern:
+        source: [aws.s3]
+        detail-type: [Object Created, Object Deleted]
+        detail:
+          bucket: {name: [!Ref Bucket]}
+          object: {key: [{prefix: manifests/}]}
+      Targets:
+        - Id: queue
+          Arn: !GetAtt Queue.Arn
+          DeadLetterConfig: {Arn: !GetAtt DeadLetterQueue.Arn}
+
+  # Not encrypted: CloudWatch alarms cannot publish to a topic under the AWS managed key.
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties:
+      DisplayName: retether
+
+  EmailSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlertEmail
+    Properties:
+      TopicArn: !Ref Topic
+      Protocol: email
+      Endpoint: !Ref AlertEmail
+
+  # ---- The worker: the only function that can register or attach
+
+  Worker:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Repairs the groups that events and sweeps point at
+      Handler: retether.handlers.worker.handler
+      Role: !GetAtt WorkerRole.Arn
+      MemorySize: 1024  # for its share of a CPU, which a repair waits on
+      Timeout: 60
+      LoggingConfig: {LogGroup: !Ref WorkerLogs}
+      Events:
+        Queue:
+          Type: SQS
+          Properties:
+            Queue: !GetAtt Queue.Arn
+            BatchSize: 10
+            FunctionResponseTypes: [ReportBatchItemFailures]
+            ScalingConfig: {MaximumConcurrency: 2}
+
+  WorkerLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  WorkerRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: worker
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt WorkerLogs.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/manifests/*"
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - sqs:ChangeMessageVisibility
+                  - sqs:DeleteMessage
+                  - sqs:GetQueueAttributes
+                  - sqs:ReceiveMessage
+                  - sqs:SendMessage
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action: sns:Publish
+                Resource: !Ref Topic
+              - Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeTrafficSources
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeVpcs
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+              - !If
+                - MayWrite
+                - Effect: Allow
+                  Action:
+                    - autoscaling:AttachLoadBalancers
+                    - autoscaling:AttachLoadBalancerTargetGroups
+                    - elasticloadbalancing:RegisterInstancesWithLoadBalancer
+                    - elasticloadbalancing:RegisterTargets
+                  Resource:
+                    - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                    - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:loadbalancer/*
+                    - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+                  Condition: !If
+                    - HasWriteTag
+                    - StringEquals: {aws:ResourceTag/retether: !Ref WriteTag}
+                    - !Ref AWS::NoValue
+                - !Ref AWS::NoValue
+
+  # ---- The sweep: finds what events missed, and queues it for the worker
+
+  Sweep:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Queues every protected group that has a gap
+      Handler: retether.handlers.sweep.handler
+      Role: !GetAtt SweepRole.Arn
+      MemorySize: 256
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref SweepLogs}
+      EventInvokeConfig:  # the next sweep is the retry
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 240
+      Events:
+        Schedule:
+          Type: Schedule
+          Properties:
+            Schedule: rate(5 minutes)
+
+  SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt SweepLogs.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/manifests/*"
+              - Effect: Allow
+                Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query]
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action: sqs:SendMessage
+                Resource: !GetAtt Queue.Arn
+              - Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - cloudtrail:DescribeTrails
+                  - cloudtrail:GetEventSelectors
+                  - cloudtrail:GetTrailStatus
+                  - ec2:DescribeNetworkInterfaces
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+
+  # ---- The audit: invoked by hand, and changes nothing
+
+  Audit:
+    Type: AWS::Serverless::Function
+    Properties:
+      Description: Reports gaps
+      Handler: retether.handlers.audit.handler
+      Role: !GetAtt AuditRole.Arn
+      MemorySize: 512
+      Timeout: 900
+      LoggingConfig: {LogGroup: !Ref AuditLogs}
+
+  AuditLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  AuditRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: audit
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt AuditLogs.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/manifests/*"
+              - Effect: Allow
+                Action: s3:PutObject
+                Resource: !Sub "${Bucket.Arn}/reports/*"
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeTrafficSources
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeVpcs
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+
+  # ---- An optional trail
+
+  Trail:
+    Type: AWS::CloudTrail::Trail
+    Condition: WantsTrail
+    DependsOn: TrailBucketPolicy
+    Properties:
+      TrailName: !Sub "${AWS::StackName}-trail"
+      S3BucketName: !Ref TrailBucket
+      IsLogging: true
+      EventSelectors:
+        - {ReadWriteType: WriteOnly, IncludeManagementEvents: true}
+
+  TrailBucket:
+    Type: AWS::S3::Bucket
+    Condition: WantsTrail
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration:
+          - ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}
+      PublicAccessBlockConfiguration:
+        BlockPublicAcls: true
+        BlockPublicPolicy: true
+        IgnorePublicAcls: true
+        RestrictPublicBuckets: true
+      LifecycleConfiguration:
+        Rules:
+          - {Id: ExpireLogs, Status: Enabled, ExpirationInDays: 30}
+
+  TrailBucketPolicy:
+    Type: AWS::S3::BucketPolicy
+    Condition: WantsTrail
+    Properties:
+      Bucket: !Ref TrailBucket
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: cloudtrail.amazonaws.com}
+            Action: [s3:GetBucketAcl, s3:PutObject]
+            Resource:
+              - !GetAtt TrailBucket.Arn
+              - !Sub "${TrailBucket.Arn}/AWSLogs/${AWS::AccountId}/*"
+            Condition:
+              StringEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${AWS::StackName}-trail
+
+Outputs:
+  Bucket:
+    Description: Manifests go under manifests/
+    Value: !Ref Bucket
+  Table:
+    Description: Memory, holds and incidents
+    Value: !Ref Table
+  QueueUrl:
+    Description: The worker's queue
+    Value: !Ref Queue
+  DeadLetterQueueUrl:
+    Description: Messages that could not be handled
+    Value: !Ref DeadLetterQueue
+  TopicArn:
+    Description: Subscribe to this for alerts and alarms
+    Value: !Ref Topic
+  AuditFunction:
+    Description: Invoke with {} to audit everything
+    Value: !Ref Audit
+  SweepFunction:
+    Description: Invoke with {} to sweep now
+    Value: !Ref Sweep
