@@ -1,0 +1,87 @@
+"""`retether validate` and `retether schema`. Neither needs AWS."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from msgspec import Struct
+
+from retether.cli.files import manifest_files, read_input
+from retether.cli.options import Exit, Format, OutputFormat
+from retether.cli.output import print_json, say
+from retether.core.text import count, printable
+from retether.errors import RetetherError
+from retether.manifest.json_schema import json_schema
+from retether.manifest.parse import MAX_BYTES, ManifestError, parse
+
+commands = typer.Typer()
+
+
+class Checked(Struct, frozen=True):
+    file: str
+    valid: bool
+    problems: tuple[str, ...] = ()
+    groups: int = 0
+    selectors: int = 0
+    targets: int = 0
+
+
+@commands.command(epilog="Example: retether validate web.yaml manifests/")
+def validate(
+    paths: Annotated[
+        list[str],
+        typer.Argument(metavar="FILE...", help="Manifests, folders of them, or - for stdin."),
+    ],
+    output: OutputFormat = Format.TABLE,
+) -> None:
+    """Check manifests without AWS."""
+    results = [result for path in dict.fromkeys(paths) for result in _check_all(path)]
+    valid = all(result.valid for result in results)
+    if output is Format.JSON:
+        print_json({"valid": valid, "files": results})
+    else:
+        for result in results:
+            _print(result)
+    raise typer.Exit(Exit.OK if valid else Exit.FAILED)
+
+
+@commands.command(epilog="Example: retether schema > manifest.schema.json")
+def schema() -> None:
+    """Print the manifest's JSON Schema, for editors."""
+    print_json(json_schema())
+
+
+def _check_all(path: str) -> Iterator[Checked]:
+    try:
+        yield from map(_check, manifest_files(path))
+    except RetetherError as error:
+        yield Checked(printable(path), False, (str(error),))
+
+
+def _check(file: Path) -> Checked:
+    name = printable(str(file))
+    try:
+        entries = parse(read_input(file, MAX_BYTES + 1), name).entries(name)
+    except ManifestError as error:
+        return Checked(name, False, error.problems)
+    except RetetherError as error:
+        return Checked(name, False, (str(error),))
+    return Checked(
+        name,
+        True,
+        groups=len({entry.group for entry in entries}),
+        selectors=sum(len(entry.selectors) for entry in entries),
+        targets=sum(len(entry.targets) for entry in entries),
+    )
+
+
+def _print(result: Checked) -> None:
+    if result.valid:
+        say(
+            f"{result.file}: valid, with {count(result.groups, 'group')}, "
+            f"{count(result.selectors, 'ASG selector')} and {count(result.targets, 'target')}",
+            "green",
+        )
+    else:
+        say("\n".join(result.problems), "red")
