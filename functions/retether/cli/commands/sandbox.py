@@ -1,0 +1,91 @@
+"""`retether sandbox`."""
+
+import os
+import signal
+import sys
+from threading import Event
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from retether.cli.output import note, say
+from retether.clock import SystemClock
+from retether.sandbox.options import REGION, STACK_NAME, DuringDrain, Options
+
+if TYPE_CHECKING:
+    from retether.sandbox.sandbox import Sandbox
+
+commands = typer.Typer()
+
+_REPORT_SECONDS = 0.2
+
+
+def _seconds(meaning: str, default: str | bool = True) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = Option(
+        min=0, max=86400, metavar="S", help=meaning, show_default=default
+    )
+    return option
+
+
+@commands.command(epilog="Example: retether sandbox --port 4566 --drain-seconds 5")
+def sandbox(
+    port: Annotated[
+        int, Option(min=0, max=65535, metavar="N", help="The loopback port. 0 picks a free one.")
+    ] = 4566,
+    drain_seconds: Annotated[
+        float | None, _seconds("How long a removed target drains.", "each group's own delay")
+    ] = None,
+    healthy_seconds: Annotated[float, _seconds("How long a new target stays initial.")] = 2,
+    event_delay_seconds: Annotated[float, _seconds("How late each event arrives.")] = 0,
+    sweep_seconds: Annotated[
+        float | None, _seconds("The time between sweeps. 0 means never.", "the template's")
+    ] = None,
+    drop_events: Annotated[
+        bool, Option("--drop-events", help="Lose every event, so that only the sweep repairs.")
+    ] = False,
+    write_during_drain: Annotated[
+        DuringDrain, Option(help="What becomes of a register or attach made during a drain.")
+    ] = DuringDrain.WORKS,
+) -> None:
+    """Serve a local AWS with the stack running in it. Needs no AWS account."""
+    from retether.sandbox.isolation import isolated
+
+    options = Options(
+        write_during_drain=write_during_drain,
+        drain_seconds=drain_seconds,
+        healthy_after_seconds=healthy_seconds,
+        event_delay_seconds=event_delay_seconds,
+        sweep_seconds=sweep_seconds,
+    )
+    stopping = Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
+    overriding = [name for name in os.environ if name.startswith("AWS_ENDPOINT_URL_")]
+    with isolated():
+        from retether.sandbox.sandbox import Sandbox
+
+        with Sandbox(options, SystemClock()) as box:
+            box.events.drop = drop_events
+            endpoint = box.serve(port)
+            box.warm_up()
+            say(f"ready at {endpoint}, with the stack {STACK_NAME} in {REGION}")
+            for name, value in box.environment(endpoint).items():
+                say(f"export {name}={value}")
+            if overriding:
+                note(f"Also run `unset {' '.join(overriding)}`, or those calls go elsewhere.")
+            sys.stdout.flush()
+            while not stopping.wait(_REPORT_SECONDS):
+                _report(box)
+
+
+def _report(box: "Sandbox") -> None:
+    """Show alerts and crashes, and drop the records that would otherwise grow without end."""
+    while box.alerts:
+        note(f"alert: {box.alerts.pop(0).subject}", "yellow")
+    for invocation in [each for each in box.invocations if each.finished]:
+        box.invocations.remove(invocation)
+        if invocation.error:
+            note(f"{invocation.function} failed: {invocation.error!r}", "red")
+    for records in (box.calls, box.logs, box.metrics, box.events.history):
+        records.clear()
