@@ -78,16 +78,18 @@ def _describe(info: inspect.Type, definitions: dict[str, Schema]) -> Schema:
                 "additionalProperties": False,
                 **_ACROSS_KEYS.get(info.cls, {}),
             }
-            return {"anyOf": [{"$ref": f"#/definitions/{info.cls.__name__}"}]}
+            return {"$ref": f"#/definitions/{info.cls.__name__}"}
     raise TypeError(f"manifests cannot hold {info}")
 
 
 def _field(field: inspect.Field, definitions: dict[str, Schema]) -> Schema:
     """An optional key may be empty, which is also how Terraform writes an unset one."""
     schema = _describe(field.type, definitions)
-    if not field.required:
-        if "type" in schema:
-            schema["type"].append("null")
-        else:
-            schema["anyOf"].append({"type": "null"})
+    if field.required:
+        return schema
+    if "type" in schema:
+        schema["type"].append("null")
+    else:
+        choices = schema.get("anyOf") or [{"$ref": schema.pop("$ref")}]
+        schema["anyOf"] = [*choices, {"type": "null"}]
     return schema

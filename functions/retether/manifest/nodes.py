@@ -18,6 +18,8 @@ MAX_DEPTH = 20
 MAX_NODES = 300_000
 """Keys, values, lists and mappings, with each alias counted as all that it stands for."""
 
+_MAX_DIRECTIVES = 100  # libyaml takes quadratic time over them, before its first event.
+_TOO_DEEP = f"this is nested over {MAX_DEPTH} deep. Check the brackets."
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _HARMLESS_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "seq", "map", "merge")}
 _JSON_STRING = r'"(?:[^"\\]|\\.)*+"?'
@@ -51,6 +53,8 @@ def read_tree(data: bytes, problems: Problems) -> Node:
         problems.stop(START, f"the file is over {MAX_BYTES // 2**20} MiB. Split it into several.")
     # A comment may be in any encoding. A value that lost a character is refused later.
     text = data.decode(json.detect_encoding(data), "replace")
+    if text.count("%TAG") > _MAX_DIRECTIVES:
+        problems.stop(START, "the file is full of %TAG directives. Remove them.")
     is_json = text.lstrip().startswith("{")
     source = (_json_as_yaml(text) if is_json else text).encode()
     try:
@@ -61,6 +65,8 @@ def read_tree(data: bytes, problems: Problems) -> Node:
         before = source[: error.position].decode(errors="replace")
         at = Node(None, before.count("\n"), len(before.rpartition("\n")[2]))
         problems.stop(at, "this is a control character. Remove it, and save the file as text.")
+    except UnicodeDecodeError:
+        problems.stop(START, "a YAML tag holds a broken % escape. Remove the tag.")
     if not documents:
         problems.stop(START, "the file is empty. Start it with version: 1 and mode: observe.")
     if len(documents) > 1:
@@ -86,6 +92,8 @@ def _json_as_yaml(text: str) -> str:
 
 def _syntax_message(error: yaml.MarkedYAMLError, text: str, is_json: bool) -> str:
     what = error.problem or ""
+    if "nesting depth" in what:  # libyaml looks ahead, and may reach its own limit first.
+        return _TOO_DEEP
     if error.context and error.context_mark:
         what += f" {error.context} from line {error.context_mark.line + 1}"
     if is_json:
@@ -134,7 +142,7 @@ class _Composer:
             if event.value not in _NULLS or not event.implicit[0]:
                 node.value = event.value
         elif depth == MAX_DEPTH:
-            self._problems.stop(mark, f"this is nested over {MAX_DEPTH} deep. Check the brackets.")
+            self._problems.stop(mark, _TOO_DEEP)
         elif kind is yaml.MappingStartEvent:
             node.value = self._mapping(depth + 1)
         else:

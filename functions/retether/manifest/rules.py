@@ -102,15 +102,19 @@ def _manifest(manifest: Manifest) -> Faults:
     """A target listed twice merges, unless the two disagree about how to register it."""
     seen: dict[tuple[Group, Link, str], str] = {}
     for number, entry in enumerate(manifest.target_groups):
-        for index, target in enumerate(entry.targets):
-            for key in ("availability_zone", "quic_server_id") if type(target) is Target else ():
-                if value := getattr(target, key):
-                    link = Target.of(target).wanted().link
-                    if (first := seen.setdefault((entry.group, link, key), value)) != value:
-                        yield (
-                            ("target_groups", number, "targets", index, key),
-                            f"this target is already listed with {quoted(first)}. Keep one.",
-                        )
+        for index, link, key, value in _details(entry):
+            if (first := seen.setdefault((entry.group, link, key), value)) != value:
+                yield (
+                    ("target_groups", number, "targets", index, key),
+                    f"this target is already listed with {quoted(first)}. Keep one.",
+                )
+
+
+def _details(entry: TargetGroupEntry) -> Iterator[tuple[int, Link, str, str]]:
+    for index, target in enumerate(entry.targets):
+        for key in ("availability_zone", "quic_server_id"):
+            if isinstance(target, Target) and (value := getattr(target, key)):
+                yield index, target.wanted().link, key, value
 
 
 Rule = Callable[[Any], Faults]

@@ -126,7 +126,7 @@ class TargetGroupEntry(Section, frozen=True, kw_only=True):
 
     @property
     def group(self) -> Group:
-        return Group.from_identifier(self.arn or "arn:") or Group(self.name or "")
+        return Group(self.arn.split("/")[1] if self.arn else self.name or "")
 
 
 class ClassicEntry(Section, frozen=True, kw_only=True):

@@ -8,7 +8,7 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from retether.core.desired import Entry, Selector, Settings, WantedTarget
-from retether.core.links import GroupKind, target_type
+from retether.core.links import GroupKind, TargetType, target_type
 from retether.core.text import printable
 from retether.manifest.rules import takes_zone
 from retether.manifest.schema import (
@@ -79,11 +79,12 @@ def _selector(selector: Selector) -> str | AsgSelector:
 
 def _target(wanted: WantedTarget) -> str | Target:
     link, zone = wanted.link, wanted.availability_zone
+    kind = target_type(link.id)
+    # Reads and Terraform states give ports and zones to targets that cannot be registered with one.
     target = Target(
         id=link.id,
-        port=link.port,
-        # AWS reports a zone for targets that cannot be registered with one.
-        availability_zone=zone if zone and takes_zone(target_type(link.id), zone) else None,
+        port=link.port if link.port and kind is not TargetType.LAMBDA else None,
+        availability_zone=zone if zone and takes_zone(kind, zone) else None,
         quic_server_id=wanted.quic_server_id or None,
     )
     return link.id if target == Target(id=link.id) else target
