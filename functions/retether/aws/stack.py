@@ -5,13 +5,21 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from retether.aws.session import Aws
-from retether.errors import AwsError
+from retether.errors import AwsError, RetetherError
 
 
 class Stack(Struct, frozen=True):
     name: str
     outputs: Mapping[str, str]
     parameters: Mapping[str, str]
+
+    def output(self, key: str) -> str:
+        if key not in self.outputs:
+            raise RetetherError(
+                f"The stack {self.name} has no output {key}: wait for its deploy to finish, or "
+                "name retether's stack with --stack."
+            )
+        return self.outputs[key]
 
     @property
     def read_only(self) -> bool:

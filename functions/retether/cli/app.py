@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from retether import __version__
+from retether.cli.commands import audit, holds, incidents, validate
 from retether.cli.options import Exit
 from retether.cli.output import note, say
 from retether.errors import RetetherError
@@ -18,6 +19,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Example: retether audit --manifest web.yaml",
 )
+for module in (validate, audit, holds, incidents):
+    app.add_typer(module.commands)
 
 
 def _print_version(asked: bool) -> None:

@@ -15,7 +15,7 @@ PIPE_WIDTH = 10_000
 
 
 def console(*, stderr: bool = False) -> Console:
-    """A console that reads no markup, and wraps only for a terminal so that pipes stay greppable."""
+    """Reads no markup, and wraps only on a terminal, so that piped output stays greppable."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not made.is_terminal:
         made.width = PIPE_WIDTH

@@ -58,6 +58,11 @@ class Link(Struct, frozen=True, omit_defaults=True):
             target_id = str(ip_address(target_id))
         return cls(target_id, port)
 
+    @classmethod
+    def from_key(cls, key: str) -> Self:
+        prefix, _, name = key.partition("/")
+        return cls.attachment(name) if prefix == "asg" else cls(name, int(prefix or 0) or None)
+
     def on(self, group_port: int | None) -> "Link":
         """The form that compares equal whether or not the group's own port was spelt out."""
         return Link(self.id) if self.port is not None and self.port == group_port else self

@@ -30,6 +30,11 @@ def timestamp(moment: float) -> str:
     return datetime.fromtimestamp(moment, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
+def id_prefix(moment: float) -> str:
+    """The start of an incident's id: it sorts by time, and is short enough to type."""
+    return datetime.fromtimestamp(moment, UTC).strftime("%Y%m%d-%H%M%S")
+
+
 def duration(seconds: float) -> str:
     for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
         if seconds >= 2 * size:

@@ -1,5 +1,6 @@
 """What a function keeps between invocations, and the seam where the sandbox hosts it."""
 
+import json
 import os
 import sys
 from collections.abc import Iterator, Mapping
@@ -8,8 +9,19 @@ from contextvars import ContextVar
 from functools import cache
 from typing import Any, TextIO
 
-from retether.aws.session import DEFAULT_THREADS
+from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
+
+from retether.aws.bucket import ManifestBucket
+from retether.aws.queue import Queue
+from retether.aws.session import DEFAULT_THREADS, Aws
+from retether.aws.table import Table
+from retether.aws.topic import Topic
 from retether.clock import Clock
+from retether.core.alerts import Place
+from retether.handlers.telemetry import NAMESPACE, Metric
+from retether.service.installation import Installation
+from retether.service.manifests import BucketManifests
+from retether.service.store import Store
 
 
 class Runtime:
@@ -28,6 +40,47 @@ class Runtime:
         self._clock = clock
         self._stdout = stdout or sys.stdout
         self._threads = threads
+        self._installation: Installation | None = None
+
+    @property
+    def bucket(self) -> str:
+        return self._environ["RETETHER_BUCKET"]
+
+    def installation(self, elb_reads_per_second: float) -> Installation:
+        """Made once, so clients, pacing and parsed manifests last while the function is warm."""
+        if self._installation is None:
+            self._installation = self._install(elb_reads_per_second)
+        return self._installation
+
+    def emit(self, values: Mapping[Metric, float]) -> None:
+        """The stack is the only dimension, so metrics do not multiply with the fleet."""
+        if not values:
+            return
+        metrics = EphemeralMetrics(namespace=NAMESPACE)
+        metrics.add_dimension("Stack", self._environ["RETETHER_STACK"])
+        for metric, value in values.items():
+            metrics.add_metric(metric, MetricUnit.Count, value)
+        print(json.dumps(metrics.serialize_metric_set()), file=self._stdout)
+
+    def _install(self, read_rate: float) -> Installation:
+        environ = self._environ
+        account = environ["RETETHER_ACCOUNT"]
+        aws = Aws(
+            self._session, clock=self._clock, read_rate=read_rate, threads=self._threads, attempts=3
+        )
+        return Installation(
+            aws,
+            Place(environ["RETETHER_STACK"], account, aws.region),
+            BucketManifests(
+                aws,
+                ManifestBucket(aws, self.bucket),
+                lambda: account,
+                read_only=environ["RETETHER_READ_ONLY"] == "true",
+            ),
+            Store(Table(aws, environ["RETETHER_TABLE"]), aws.clock),
+            Queue(aws, environ["RETETHER_QUEUE_URL"]),
+            Topic(aws, environ["RETETHER_TOPIC_ARN"]),
+        )
 
     @contextmanager
     def hosting(self) -> Iterator[None]:

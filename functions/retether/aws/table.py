@@ -1,0 +1,84 @@
+"""Versioned records in DynamoDB, each written only if nobody has changed it since it was read."""
+
+import gzip
+from collections.abc import Iterator
+from uuid import uuid4
+
+from msgspec import Struct
+
+from retether.aws.session import Aws, Json
+from retether.errors import AwsError, ConflictError, RetetherError
+
+FORMAT = 1
+
+
+class Record(Struct, frozen=True):
+    json: bytes
+    revision: str
+
+
+class Table:
+    def __init__(self, aws: Aws, name: str) -> None:
+        self._aws = aws
+        self._name = name
+
+    def get(self, kind: str, name: str) -> Record | None:
+        answer = self._aws.call(
+            "dynamodb", "get_item", TableName=self._name, Key=_key(kind, name), ConsistentRead=True
+        )
+        return _record(answer["Item"]) if "Item" in answer else None
+
+    def all(self, kind: str, from_name: str = " ") -> Iterator[Record]:
+        items = self._aws.items(
+            "dynamodb",
+            "query",
+            "Items",
+            TableName=self._name,
+            KeyConditionExpression="kind = :kind AND #name >= :name",
+            ExpressionAttributeNames={"#name": "name"},
+            ExpressionAttributeValues={":kind": {"S": kind}, ":name": {"S": from_name}},
+            ConsistentRead=True,
+        )
+        return map(_record, items)
+
+    def put(
+        self, kind: str, name: str, json: bytes, *, replacing: str | None, expires: float | None
+    ) -> str:
+        """Returns the new revision. `replacing` is the one that was read, or None for no record."""
+        revision = uuid4().hex
+        item = _key(kind, name) | {
+            "format": {"N": str(FORMAT)},
+            "revision": {"S": revision},
+            # A group of 1,000 targets would pass DynamoDB's 400 KB uncompressed.
+            "body": {"B": gzip.compress(json, compresslevel=3, mtime=0)},
+        }
+        if expires:
+            item["expires"] = {"N": str(int(expires))}
+        unchanged = "revision = :read" if replacing else "attribute_not_exists(revision)"
+        values = {":new": revision} | ({":read": replacing} if replacing else {})
+        try:
+            self._aws.call(
+                "dynamodb",
+                "put_item",
+                TableName=self._name,
+                Item=item,
+                # The second clause lets a retry succeed when only the first answer was lost.
+                ConditionExpression=f"{unchanged} OR revision = :new",
+                ExpressionAttributeValues={key: {"S": value} for key, value in values.items()},
+            )
+        except AwsError as error:
+            if error.code == "ConditionalCheckFailedException":
+                raise ConflictError(f"The record of {name} kept changing. Try again.") from error
+            raise
+        return revision
+
+
+def _key(kind: str, name: str) -> Json:
+    return {"kind": {"S": kind}, "name": {"S": name}}
+
+
+def _record(item: Json) -> Record:
+    if int(item["format"]["N"]) > FORMAT:
+        name = item["name"]["S"]
+        raise RetetherError(f"A later release wrote the record of {name}. Upgrade retether.")
+    return Record(gzip.decompress(item["body"]["B"]), item["revision"]["S"])

@@ -1,0 +1,151 @@
+"""`hold` and `release`."""
+
+import re
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import Annotated
+
+import typer
+from msgspec.structs import replace
+
+from retether.cli.connect import Connection
+from retether.cli.options import DEFAULT_STACK, Profile, Region, StackName
+from retether.cli.output import say
+from retether.core import holds
+from retether.core.desired import Desired
+from retether.core.links import Group, GroupKind
+from retether.core.memory import Controls, Hold, Memory
+from retether.core.messages import Check, Survey
+from retether.core.text import command, timestamp
+from retether.errors import AwsError, RetetherError
+from retether.service.reading import Reader
+
+LONGEST_HOLD_SECONDS = 365 * 86400
+LONGEST_REASON = 500
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+
+commands = typer.Typer()
+
+GroupName = Annotated[
+    str | None, typer.Argument(metavar="[GROUP]", help="A group's name.", show_default=False)
+]
+LinkName = Annotated[
+    str | None, typer.Option("--link", metavar="ID", help="Only this ASG, id or id:port.")
+]
+Everything = Annotated[bool, typer.Option("--all", help="The stop switch, in place of a group.")]
+
+
+@commands.command(epilog='Example: retether hold web --link i-0abc --for 2h --reason "disk swap"')
+def hold(
+    length: Annotated[str, typer.Option("--for", metavar="TIME", help="Such as 30m, 2h or 7d.")],
+    reason: Annotated[str, typer.Option(help="Why, for whoever is on call next.")],
+    group: GroupName = None,
+    link: LinkName = None,
+    everything: Everything = False,
+    profile: Profile = None,
+    region: Region = None,
+    stack: StackName = DEFAULT_STACK,
+) -> None:
+    """Tell retether to leave a group, one link or everything alone for a time."""
+    _check_scope(group, link, everything)
+    seconds = _seconds(length)
+    if not 0 < len(reason.strip()) <= LONGEST_REASON:
+        raise RetetherError(f"Give a --reason of 1 to {LONGEST_REASON} characters.")
+    connection = Connection(profile, region, stack)
+    store, now = connection.store, connection.aws.clock.now()
+    placed = Hold(connection.aws.identity["Arn"], reason, now, now + seconds, holds.spelt(link))
+    if group is None:
+        store.update(Controls(), lambda controls: replace(controls, stop=placed))
+    else:
+        desired = connection.manifests()()
+        groups = _groups_named(group, connection, desired)
+        if placed.link:
+            _check_link(placed.link, groups, connection, desired)
+        for each in groups:
+            store.update(Memory(each), lambda memory: holds.place(memory, placed))
+    what = f"{link} in {group}" if link else group or "everything"
+    say(f"Holding {what} until {timestamp(placed.until)}.")
+
+
+@commands.command(epilog="Example: retether release web --link i-0abc")
+def release(
+    group: GroupName = None,
+    link: LinkName = None,
+    everything: Everything = False,
+    profile: Profile = None,
+    region: Region = None,
+    stack: StackName = DEFAULT_STACK,
+) -> None:
+    """End holds, so that missing links are restored. --all ends only the stop switch."""
+    _check_scope(group, link, everything)
+    connection = Connection(profile, region, stack)
+    store, name = connection.store, holds.spelt(link)
+    if group is None:
+        was_on = store.stack_record(Controls).value.stop
+        store.update(Controls(), lambda controls: replace(controls, stop=None))
+        _prompt_worker(connection, Survey())
+        say("The stop switch is off." if was_on else "The stop switch was not on.")
+        return
+    what = f"{link} in {group}" if link else group
+    for each in _groups_named(group, connection, connection.manifests()()):
+        before = store.memory(each)
+        after = store.update(before, lambda memory: holds.release(memory, name))
+        _prompt_worker(connection, Check(each))
+        say(f"Released {what}." if after.value != before.value else f"Nothing held {what}.")
+        if link and any(other.link is None for other in after.value.holds):
+            say(f"The whole group is still held: {command('retether', 'release', group)}", "yellow")
+    stop = store.stack_record(Controls).value.stop
+    if stop and stop.until > connection.aws.clock.now():
+        say("The stop switch is still on: retether release --all", "yellow")
+
+
+def _check_scope(group: str | None, link: str | None, everything: bool) -> None:
+    if (group is None) != everything or (link is not None and not (link and group)):
+        raise RetetherError("Name a group, with --link ID for one of its links, or give --all.")
+
+
+def _seconds(text: str) -> int:
+    spelt = text.lower().replace(" ", "")
+    if re.fullmatch(r"([0-9]{1,9}[smhdw])+", spelt):
+        seconds = sum(int(n) * _UNITS[unit] for n, unit in re.findall(r"(\d+)(\w)", spelt))
+        if 0 < seconds <= LONGEST_HOLD_SECONDS:
+            return seconds
+    raise RetetherError(f"--for {text} is not a time of up to a year. Write 30m, 2h, 1h30m or 7d.")
+
+
+def _groups_named(name: str, connection: Connection, desired: Desired) -> list[Group]:
+    """A misspelt name must fail, or it would give a false sense of safety."""
+    candidates = [Group(name, kind) for kind in GroupKind]
+    known = [g for g in candidates if g in desired.groups or connection.store.memory(g).revision]
+    # A group may be held before its manifest is published.
+    reader = Reader(connection.aws)
+    with suppress(AwsError):
+        known = known or [group for group in candidates if reader.glance(group).info]
+    if not known:
+        raise RetetherError(
+            f"There is no group named {name}.{_suggest(name, {g.name for g in desired.groups})}"
+        )
+    return known
+
+
+def _check_link(name: str, groups: list[Group], connection: Connection, desired: Desired) -> None:
+    reader, known = Reader(connection.aws), set()
+    for group in groups:
+        entries, memory = desired.groups.get(group, ()), connection.store.memory(group).value
+        try:
+            live = reader.complete(reader.glance(group), entries, memory)
+        except AwsError:
+            return  # A hold matters most when AWS is unwell, so it is taken unchecked.
+        known |= holds.names_in(entries, live)
+    if name not in known:
+        raise RetetherError(f"{groups[0].name} has no link {name}.{_suggest(name, known)}")
+
+
+def _suggest(name: str, known: set[str]) -> str:
+    close = get_close_matches(name, sorted(known), 1)
+    return f" Did you mean {close[0]}?" if close else " Check the spelling."
+
+
+def _prompt_worker(connection: Connection, message: Check | Survey) -> None:
+    with suppress(AwsError):  # The next sweep would do the same.
+        connection.queue.send(message)

@@ -1,0 +1,119 @@
+"""An audit of one or more accounts and Regions, as a table, JSON or Markdown."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import msgspec
+from msgspec import Struct
+
+from retether.cli.options import Exit
+from retether.cli.output import print_json, print_table, say, styled
+from retether.core.findings import Finding, Outcome, Report, Status
+from retether.core.memory import Incident
+from retether.core.text import count, printable
+from retether.service.audit import Audit
+
+STYLES = {
+    Outcome.UNKNOWN: "magenta",
+    Outcome.LEFT: "yellow",
+    Outcome.HELD: "cyan",
+    Outcome.MISSING: "red",
+    Outcome.WAITING: "yellow",
+    Outcome.RESTORED: "green",
+    Outcome.FAILED: "bold red",
+}
+EXITS = {Status.IN_SYNC: Exit.OK, Status.DRIFT: Exit.FOUND, Status.INCOMPLETE: Exit.FAILED}
+_HEADLINES = {
+    Status.IN_SYNC: ("In sync", "green"),
+    Status.DRIFT: ("Drift", "red"),
+    Status.INCOMPLETE: ("Incomplete", "magenta"),
+}
+
+
+class Section(Struct, frozen=True):
+    """The audit of one profile and Region."""
+
+    audit: Audit
+    profile: str | None = None
+    region: str | None = None
+    incidents: list[Incident] = []
+
+    @property
+    def place(self) -> str:
+        return " ".join(filter(None, (self.profile, self.region)))
+
+
+def combined(sections: Sequence[Section]) -> Report:
+    reports = [section.audit.report for section in sections]
+    counted = [report.unprotected for report in reports if report.unprotected is not None]
+    return Report.of(
+        [finding for report in reports for finding in report.findings],
+        sum(report.checked for report in reports),
+        sum(counted) if counted else None,
+    )
+
+
+def summary(report: Report) -> str:
+    outcomes = Counter(finding.outcome for finding in report.findings)
+    parts = [f"{count(report.checked, 'group')} listed"]
+    parts += [f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome if outcomes[outcome]]
+    text = f"{_HEADLINES[report.status][0]}: {', '.join(parts)}."
+    if report.unprotected:
+        verb = "is" if report.unprotected == 1 else "are"
+        text += f" {count(report.unprotected, 'group')} in use {verb} in no manifest"
+        text += ": `retether snapshot` writes one."
+    return text
+
+
+def print_as_json(sections: Sequence[Section]) -> None:
+    answer = msgspec.to_builtins(combined(sections))
+    if len(sections) > 1:
+        places = [{"profile": section.profile, "region": section.region} for section in sections]
+        reports = [msgspec.to_builtins(section.audit.report) for section in sections]
+        pairs = list(zip(places, reports, strict=True))
+        answer["findings"] = [f | place for place, report in pairs for f in report.pop("findings")]
+        answer["places"] = [place | report for place, report in pairs]
+    print_json(answer)
+
+
+def print_as_table(sections: Sequence[Section]) -> None:
+    for section in sections:
+        report = section.audit.report
+        if len(sections) > 1:
+            say(section.place, "bold underline")
+        if report.findings:
+            print_findings(report.findings)
+            say()
+        say(summary(report), _HEADLINES[report.status][1])
+
+
+def print_findings(findings: Sequence[Finding]) -> None:
+    print_table(
+        ("group", "subject", "outcome", "detail"),
+        (
+            (f.group, f.subject, styled(f.outcome, STYLES[f.outcome]), f"{f.detail} ({f.reason})")
+            for f in findings
+        ),
+    )
+
+
+def markdown(sections: Sequence[Section]) -> Iterator[str]:
+    yield f"## retether audit: {_HEADLINES[combined(sections).status][0].lower()}"
+    for section in sections:
+        report = section.audit.report
+        if len(sections) > 1:
+            yield from ("", f"### {_code(section.place)}")
+        yield from ("", summary(report))
+        if report.findings:
+            yield from ("", "| Group | Subject | Outcome | Reason | Detail |", "|---" * 5 + "|")
+        for f in report.findings:
+            cells = (_code(f.group), _code(f.subject), f.outcome, _code(f.reason), _code(f.detail))
+            yield f"| {' | '.join(cells)} |"
+
+
+def _code(text: str) -> str:
+    """A code span for a table's cell: the one place where no name can link, mention or format."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    cell = printable(text).replace("|", "\\|")
+    return f"{fence} {cell} {fence}" if text else ""

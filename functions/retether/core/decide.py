@@ -1,0 +1,115 @@
+"""The decision for each gap: the first rule that fits gives the outcome."""
+
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from retether.core import holds, left
+from retether.core.desired import Mode
+from retether.core.findings import Decision, Finding, Outcome, Reason, Verdict
+from retether.core.gaps import Gap, Kind
+from retether.core.memory import Refusal
+from retether.core.situation import Purpose, Situation
+from retether.core.waits import longest_wait
+
+CONFIRM_SECONDS = 5
+"""How long a write may take to show in reads before it counts as lost."""
+LONGEST_RETRY_SECONDS = 60
+PASSING_REFUSALS = 3
+
+
+def decide(gaps: Iterable[Gap], situation: Situation) -> list[Verdict]:
+    """A verdict whose reason is RESTORABLE is one to act on now."""
+    verdicts = {
+        gap.link: Verdict(
+            Finding.of(situation.group, gap.kind, situation.subject(gap.link), decision),
+            decision,
+            gap,
+        )
+        for whole in gaps
+        for gap, decision in _decisions(whole, situation)
+    }
+    problems = [
+        Verdict(Finding.of(situation.group, Kind.ENTRY, subject, decision), decision)
+        for subject, decision in dict(left.entry_problems(situation)).items()
+    ]
+    return [*verdicts.values(), *problems]
+
+
+def _decisions(gap: Gap, situation: Situation) -> Iterator[tuple[Gap, Decision]]:
+    if refusal := _left_or_held(gap, situation):
+        yield gap, refusal
+        return
+    decision = _timing(gap, situation, longest_wait(gap, situation))
+    blocked = holds.member_held(gap, situation)
+    yield gap, replace(blocked, due=decision.due) if blocked else decision
+
+    # In an outage, members go in directly when their ASG cannot.
+    lost = decision.reason is Reason.CONFIRMING and gap.link in situation.just_written
+    stuck = decision.reason is (Reason.RESTORABLE if blocked else Reason.AWS_REFUSED)
+    if situation.outage and (lost or stuck):
+        since = situation.histories[gap.link].state.missing_since or situation.now
+        for member in gap.members:
+            # Each member skips the waits once, so one that is pulled afterwards is safe.
+            write = situation.histories[member.link].state.write
+            wait = longest_wait(member, situation) if write and write.at >= since else None
+            yield member, _left_or_held(member, situation) or _timing(member, situation, wait)
+
+
+def _left_or_held(gap: Gap, situation: Situation) -> Decision | None:
+    decisions = (rule(gap, situation) for rule in (*left.RULES, *holds.RULES))
+    return next(filter(None, decisions), None)
+
+
+def _timing(gap: Gap, situation: Situation, wait: Decision | None) -> Decision:
+    verb = "attach" if gap.link.is_attachment else "register"
+    if gap.settings.mode is Mode.OBSERVE:
+        return Decision(
+            Reason.OBSERVE_MODE,
+            f"retether would {verb} it, but only observes. Set `mode: enforce` to let it.",
+            due=wait.due if wait else None,
+        )
+    restorable = Decision(
+        Reason.RESTORABLE, f"retether can {verb} it. To do so now, run: retether reconcile --apply"
+    )
+    if situation.purpose is Purpose.AUDIT:
+        return restorable
+    if situation.purpose is Purpose.REPAIR_NOW and gap.link not in situation.just_written:
+        return restorable
+
+    state = situation.histories[gap.link].state
+    if state.write and not state.write.confirmed:
+        confirm_by = state.write.at + CONFIRM_SECONDS
+        if situation.now < confirm_by:
+            detail = "It was written, and reads do not show it yet. Look again in a moment."
+            return Decision(Reason.CONFIRMING, detail, confirm_by)
+        if wait or situation.purpose is Purpose.REPAIR_NOW:
+            detail = "The write has not shown, as can happen in a drain. The worker tries again."
+            return Decision(Reason.WRITE_LOST, detail, wait.due if wait else None)
+    if state.refusal and (gap.link in situation.just_written or not wait):
+        refused = _refused(state.refusal)
+        if gap.link in situation.just_written or situation.now < (refused.due or 0.0):
+            return refused
+    return wait or restorable
+
+
+def _refused(refusal: Refusal) -> Decision:
+    pause = min((1 if refusal.passing else 5) * 2 ** min(refusal.count, 6), LONGEST_RETRY_SECONDS)
+    return Decision(
+        Reason.AWS_REFUSED,
+        f"{refusal.error.rstrip('.')}. The worker keeps trying; mend the cause if it stays.",
+        due=refusal.at + pause,
+        quiet=refusal.passing and refusal.count < PASSING_REFUSALS,
+    )
+
+
+def restorable(verdicts: Iterable[Verdict]) -> list[Gap]:
+    return [v.gap for v in verdicts if v.gap and v.decision.reason is Reason.RESTORABLE]
+
+
+def is_pending(verdict: Verdict) -> bool:
+    """Whether retether itself still has something to do or to find out about it."""
+    decision = verdict.decision
+    if decision.reason is Reason.OBSERVE_MODE:
+        return decision.due is not None
+    return decision.reason.outcome not in (Outcome.LEFT, Outcome.HELD)

@@ -1,0 +1,195 @@
+"""The story of one group's gaps, from the removal to serving again."""
+
+from collections.abc import Iterable, Sequence
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from retether.core import concerns
+from retether.core.callers import Tool
+from retether.core.calls import Action, Call
+from retether.core.causes import likely_cause, most_specific
+from retether.core.decide import is_pending
+from retether.core.findings import Reason, Verdict
+from retether.core.links import Group, Link
+from retether.core.memory import HISTORY_SECONDS, Cause, Incident, Memory, Moment, Repair, Step
+from retether.core.situation import Situation
+from retether.core.text import id_prefix
+
+QUIET_SECONDS = 300
+"""How long a settled incident stays open for the rest of the same apply."""
+SAME_MOMENT_SECONDS = 5
+MOST_MOMENTS = 100
+MOST_PAST_CAUSES = 100
+CLOCK_SKEW_SECONDS = 5
+
+
+def track(verdicts: Sequence[Verdict], situation: Situation) -> Memory:
+    """Open, continue or close the group's incident in the light of the latest verdicts."""
+    memory, now = situation.memory, situation.now
+    known = {finding.key for finding in memory.findings}
+    news = [
+        verdict
+        for verdict in verdicts
+        if verdict.finding.key not in known or verdict.decision.reason is Reason.RESTORABLE
+    ]
+    raised = [*concerns.about_gaps(verdicts, situation), *concerns.about_past_repairs(situation)]
+    unheard = any(concern.key not in memory.reported for concern in raised)
+
+    incident = memory.incident
+    if incident and incident.settled and _is_over(incident, news, situation):
+        memory, incident = _close(memory, incident, now), None
+    if incident is None and (news or unheard):
+        incident = Incident(_incident_id(memory.group, now), memory.group, now, now)
+    if incident:
+        incident = _continue(incident, memory, news, verdicts, situation)
+        raised += concerns.about_repairs(incident, situation)
+
+    told = incident.told if incident else ()
+    reported = {c.key for c in raised if c.key in memory.reported or c.topic in told}
+    outage = situation.outage and bool(verdicts or (incident and _recovering(incident, situation)))
+    if incident:
+        untold = tuple(concern for concern in raised if concern.key not in reported)
+        waiting = any(map(is_pending, verdicts)) or _awaits_proof(incident, situation)
+        settled = not (untold or waiting or outage)
+        incident = replace(incident, untold=untold, settled=settled)
+    return replace(
+        memory,
+        incident=incident,
+        findings=tuple(verdict.finding for verdict in verdicts),
+        healthy=situation.live.healthy_count() if incident else 0,
+        outage=outage,
+        reported=tuple(sorted(reported)),
+    )
+
+
+def with_moment(incident: Incident, moment: Moment) -> Incident:
+    """Add to the timeline. Like steps that come together become one, and a long middle is cut."""
+    timeline = list(incident.timeline)
+    for index, other in enumerate(timeline):
+        alike = (other.step, other.note) == (moment.step, moment.note)
+        if alike and abs(moment.at - other.at) <= SAME_MOMENT_SECONDS:
+            subjects = tuple(dict.fromkeys((*other.subjects, *moment.subjects)))
+            timeline[index] = replace(other, subjects=subjects)
+            break
+    else:
+        timeline = sorted([*timeline, moment], key=lambda each: each.at)
+    if len(timeline) > MOST_MOMENTS:
+        del timeline[MOST_MOMENTS // 2]
+    return replace(incident, timeline=tuple(timeline), active_at=max(incident.active_at, moment.at))
+
+
+def _continue(
+    incident: Incident,
+    memory: Memory,
+    news: Sequence[Verdict],
+    verdicts: Sequence[Verdict],
+    situation: Situation,
+) -> Incident:
+    now = situation.now
+    known = {finding.subject for finding in memory.findings}
+    ours = {moment_subject for m in incident.timeline for moment_subject in m.subjects}
+    ours |= {verdict.finding.subject for verdict in news}
+    story = [verdict for verdict in verdicts if verdict.finding.subject in ours]
+    links = [*(v.gap.link for v in story if v.gap), *(repair.link for repair in incident.repairs)]
+    removals = [call for call in _removals(links, situation) if call.id not in incident.removals]
+
+    moments = [
+        Moment(
+            call.at, Step.REMOVED, tuple(map(situation.subject, call.links)), f"by {call.caller}"
+        )
+        for call in removals
+    ]
+    noticed: dict[Reason, list[str]] = {}
+    for verdict in news:
+        if verdict.finding.subject not in known or not is_pending(verdict):
+            noticed.setdefault(verdict.decision.reason, []).append(verdict.finding.subject)
+    moments += [Moment(now, Step.NOTICED, tuple(names), why) for why, names in noticed.items()]
+
+    repairs = tuple(_follow(repair, situation) for repair in incident.repairs)
+    pairs = list(zip(incident.repairs, repairs, strict=True))
+    present = [*map(Link.attachment, situation.live.attached), *situation.live.targets]
+    back = {situation.subject(link) for link in present if situation.live.has(link)}
+    back -= {repair.subject for repair in repairs} | {v.finding.subject for v in verdicts}
+    for step, subjects in (
+        (Step.RESTORED, [new.subject for old, new in pairs if new.restored > old.restored]),
+        (Step.HEALTHY, [new.subject for old, new in pairs if new.healthy > old.healthy]),
+        (Step.RETURNED, sorted(back & known & ours)),
+    ):
+        if subjects:
+            moments.append(Moment(now, step, tuple(subjects)))
+    for moment in moments:
+        incident = with_moment(incident, moment)
+
+    cause = most_specific([incident.cause, likely_cause(story, situation)])
+    owners = {entry.owner for entry in situation.entries if entry.owner}
+    return replace(
+        incident,
+        owners=tuple(sorted(owners)) or incident.owners,
+        was_outage=incident.was_outage or (situation.outage and bool(verdicts)),
+        cause=cause,
+        occurrence=1 + sum(cause is past for _, past in memory.past_causes),
+        callers=tuple(dict.fromkeys((*incident.callers, *(call.caller for call in removals)))),
+        removals=(*incident.removals, *(call.id for call in removals)),
+        repairs=repairs,
+        findings=tuple(verdict.finding for verdict in story),
+    )
+
+
+def _removals(links: Iterable[Link], situation: Situation) -> list[Call]:
+    found = {
+        call.id: call
+        for link in links
+        for call in situation.histories[link].standing()
+        if call.id not in situation.histories[link].state.spent
+    }
+    return list(found.values())
+
+
+def _follow(repair: Repair, situation: Situation) -> Repair:
+    history, live = situation.histories[repair.link], situation.live
+    write = history.state.write
+    restored = repair.restored or bool(write and write.confirmed)
+    echoed = any(
+        call.caller.tool is Tool.RETETHER and call.at >= repair.at - CLOCK_SKEW_SECONDS
+        for call in history.of(Action.ADD)
+    )
+    healthy = restored and live.has(repair.link) and live.is_serving(repair.link)
+    return replace(
+        repair, restored=restored, healthy=repair.healthy or healthy, echoed=repair.echoed or echoed
+    )
+
+
+def _recovering(incident: Incident, situation: Situation) -> bool:
+    return any(not r.healthy and situation.live.has(r.link) for r in incident.repairs)
+
+
+def _awaits_proof(incident: Incident, situation: Situation) -> bool:
+    return any(
+        not (repair.echoed and (repair.healthy or not situation.live.has(repair.link)))
+        for repair in incident.repairs
+        if situation.now - repair.at < concerns.PATIENCE_SECONDS
+    )
+
+
+def _is_over(incident: Incident, news: Sequence[Verdict], situation: Situation) -> bool:
+    links = (verdict.gap.link for verdict in news if verdict.gap)
+    callers = {call.caller for call in _removals(links, situation)}
+    someone_else = bool(incident.callers and callers - set(incident.callers))
+    return someone_else or situation.now - incident.active_at >= QUIET_SECONDS
+
+
+def _close(memory: Memory, incident: Incident, now: float) -> Memory:
+    past = [(at, cause) for at, cause in memory.past_causes if now - at < HISTORY_SECONDS]
+    if incident.cause is not Cause.UNKNOWN and incident.told:
+        past.append((incident.opened_at, incident.cause))
+    return replace(
+        memory,
+        incident=None,
+        unfiled=(*memory.unfiled, replace(incident, closed_at=now)),
+        past_causes=tuple(past[-MOST_PAST_CAUSES:]),
+    )
+
+
+def _incident_id(group: Group, now: float) -> str:
+    return f"{id_prefix(now)}-{blake2b(f'{group.key} {now}'.encode(), digest_size=3).hexdigest()}"

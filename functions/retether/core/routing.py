@@ -1,0 +1,75 @@
+"""Which groups a message bears on."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.core.callers import Tool
+from retether.core.calls import Action, Call
+from retether.core.desired import Desired
+from retether.core.links import Group, Link
+from retether.core.live import Asg
+from retether.core.memory import Controls, Memory
+from retether.core.messages import ApiEvent, Check
+from retether.core.remember import BLIND_SECONDS, record_calls
+
+MOST_BLIND_REMOVALS = 50
+
+
+class Visit(Struct):
+    """All that one batch has to say about one group."""
+
+    group: Group
+    message_ids: list[str] = []
+    calls: list[Call] = []
+    checks: list[Check] = []
+    prompted: bool = False
+    """Whether an event suggests that the group has changed."""
+
+    def hear(self, call: Call) -> None:
+        # Auto Scaling's deregistrations follow from something else, so they are no removal.
+        if not (call.action is Action.REMOVE and call.caller.tool is Tool.AUTO_SCALING):
+            self.calls.append(call)
+        routine = call.caller.tool in (Tool.AUTO_SCALING, Tool.RETETHER)
+        self.prompted |= not (routine and call.action is Action.ADD)
+
+    @property
+    def hops(self) -> int:
+        return 0 if self.prompted else min((check.hops for check in self.checks), default=0)
+
+
+def selects_by_tag(desired: Desired) -> bool:
+    return any(selector.tags for entry in desired.entries() for selector in entry.selectors)
+
+
+def calls_by_group(
+    event: ApiEvent, desired: Desired, asg: Asg | None
+) -> Iterator[tuple[Group, Call]]:
+    """`asg` is the one that the event is about, if its tags were read."""
+    touched = dict(event.groups)
+    if event.asg:
+        tags = asg.tags if asg else {}
+        for entry in desired.entries():
+            if any(selector.matches(event.asg, tags) for selector in entry.selectors):
+                touched[entry.group] = (Link.attachment(event.asg),)
+    for group, links in touched.items():
+        yield group, replace(event.call, links=links)
+
+
+def may_matter_later(call: Call, desired: Desired) -> bool:
+    """Whether a call about a group that no manifest lists could turn out to be a hold."""
+    return call.action in (Action.ADD, Action.REMOVE) and bool(
+        call.caller.by_hand or desired.broken
+    )
+
+
+def record_for_later(memory: Memory, calls: list[Call]) -> Memory:
+    """A group once listed may be in a broken manifest. Of others, keep what people pull."""
+    pulled = any(call.caller.by_hand and call.action is Action.REMOVE for call in calls)
+    return record_calls(memory, calls) if memory.entry_digest or memory.calls or pulled else memory
+
+
+def record_blind_removal(controls: Controls, call: Call, now: float) -> Controls:
+    recent = {c.id: c for c in (*controls.blind_removals, call) if now - c.at < 2 * BLIND_SECONDS}
+    return replace(controls, blind_removals=tuple(recent.values())[-MOST_BLIND_REMOVALS:])

@@ -1,0 +1,63 @@
+"""Sends each alert once. If a worker dies at the wrong moment, it is repeated and not lost."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from retether.core.alerts import (
+    Alert,
+    broken_manifest_alert,
+    incident_alert,
+    no_trail_alert,
+    record_sent,
+)
+from retether.core.desired import Desired
+from retether.core.memory import Incident, Memory, Notices
+from retether.errors import AwsError, ConflictError
+from retether.service.installation import Installation
+from retether.service.store import Stored
+
+SENDING_SECONDS = 65
+"""Longer than the worker can live."""
+_TRAIL = "no trail"
+
+
+def alert_incident(
+    stack: Installation, stored: Stored[Memory]
+) -> tuple[Stored[Memory], Alert | None]:
+    incident, now = stored.value.incident, stack.aws.clock.now()
+    if not (incident and incident.untold and incident.sending_until <= now):
+        return stored, None
+    try:
+        stored = stack.store.save(stored, _sending(stored.value, incident, now + SENDING_SECONDS))
+    except ConflictError:
+        return stored, None  # The other writer follows up too.
+    alert = incident_alert(stored.value, incident, stack.place)
+    try:
+        stack.topic.publish(alert)
+    except AwsError:
+        stack.store.update(stored, lambda memory: _sending(memory, memory.incident, 0.0))
+        raise
+    return stack.store.update(stored, lambda m: record_sent(m, incident, alert.title, now)), alert
+
+
+def alert_installation(
+    stack: Installation, desired: Desired, trail_is_logging: bool | None
+) -> None:
+    """Tells of each broken manifest and of a missing trail, and again only if it comes back."""
+    stored = stack.store.stack_record(Notices)
+    alerts = {
+        f"{manifest.source} {manifest.revision}": broken_manifest_alert(manifest, stack.place)
+        for manifest in desired.broken
+    }
+    if trail_is_logging is False or (trail_is_logging is None and _TRAIL in stored.value.sent):
+        alerts[_TRAIL] = no_trail_alert(stack.place)
+    for key, alert in alerts.items():
+        if key not in stored.value.sent:
+            stack.topic.publish(alert)
+    with suppress(ConflictError):
+        stack.store.save(stored, Notices(tuple(sorted(alerts))))
+
+
+def _sending(memory: Memory, incident: Incident | None, until: float) -> Memory:
+    return replace(memory, incident=incident and replace(incident, sending_until=until))

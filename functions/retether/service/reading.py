@@ -1,0 +1,135 @@
+"""Reads all that a decision about one group needs, and no more."""
+
+from collections.abc import Callable, Iterable, Sequence
+from threading import Lock
+
+from msgspec.structs import replace
+
+from retether.aws import asgs, ec2, groups
+from retether.aws.session import Aws
+from retether.core.asg_index import AsgIndex
+from retether.core.desired import Entry
+from retether.core.gaps import Gap, applicable, find_gaps, matches_any, selects
+from retether.core.links import Group, Link, TargetType, target_type
+from retether.core.live import GroupInfo, Live
+from retether.core.memory import Memory
+from retether.core.remember import entry_digest
+
+
+class Reader:
+    """Targets are read before ASGs, so that a scale-in in between cannot look like a gap."""
+
+    def __init__(self, aws: Aws, index: Callable[[], AsgIndex] | None = None) -> None:
+        self._aws = aws
+        self._list = index or (lambda: AsgIndex(asgs.list_asgs(aws, with_instances=False)))
+        self._index: AsgIndex | None = None
+        self._lock = Lock()
+
+    def glance(self, group: Group, known: GroupInfo | None = None) -> Live:
+        """The group and its targets."""
+        at = self._aws.clock.now()
+        info = known or groups.describe_group(self._aws, group)
+        targets = groups.read_targets(self._aws, info) if info else None
+        return Live(at, None) if targets is None else Live(at, info, targets)
+
+    def complete(
+        self, live: Live, entries: Sequence[Entry], memory: Memory, hints: Iterable[str] = ()
+    ) -> Live:
+        """Add the ASGs, and what it takes to tell whether each gap may be closed."""
+        names = {
+            *hints,
+            *memory.asgs,
+            *(link.id for call in memory.calls for link in call.links if link.is_attachment),
+            *(s.name for entry in entries for s in entry.selectors if s.name),
+        }
+        live = self._with_asgs(live, names, entries)
+        gaps = find_gaps(entries, live)
+        others = asgs.owners_of(self._aws, _unexplained_instances(live, entries, gaps))
+        if _needs_listing(live, entries, memory, gaps):
+            others |= set(self._listing().bearing_on(live.identifier, entries))
+        if others - names:
+            live = self._with_asgs(live, others - names, entries)
+            gaps = find_gaps(entries, live)
+        return self._with_details(live, entries, gaps)
+
+    def _with_asgs(self, live: Live, names: set[str], entries: Sequence[Entry]) -> Live:
+        found, info = asgs.describe_asgs(self._aws, names), live.info
+        attachments = dict(live.attachments)
+        if info:
+            asked = [
+                a for a in found.values() if info.identifier in a.sources or selects(entries, a)
+            ]
+            states = self._aws.each(
+                lambda a: asgs.read_attachment(self._aws, a, info.identifier), asked
+            )
+            attachments |= {a.name: state for a, state in zip(asked, states, strict=True) if state}
+        return replace(live, asgs={**live.asgs, **found}, attachments=attachments)
+
+    def _with_details(self, live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> Live:
+        absent = [gap.link for gap in gaps if not gap.link.is_attachment]
+        listed = target_groups_listed(live, entries) - {live.identifier}
+        instances, interfaces, deleted = self._aws.together(
+            lambda: ec2.instance_states(self._aws, _ids(absent, TargetType.INSTANCE)),
+            lambda: read_interfaces(self._aws, live, entries),
+            lambda: groups.deleted_among(self._aws, listed),
+        )
+        vpc_id = live.info and live.info.vpc_id
+        unheld = _ids(absent, TargetType.IP) - set(interfaces)
+        return replace(
+            live,
+            instances=instances,
+            interfaces=interfaces,
+            outside_vpc=ec2.outside_vpc(self._aws, vpc_id, unheld) if vpc_id else frozenset(),
+            deleted_groups=deleted,
+        )
+
+    def _listing(self) -> AsgIndex:
+        with self._lock:
+            self._index = self._index or self._list()
+            return self._index
+
+
+def read_interfaces(aws: Aws, live: Live, entries: Iterable[Entry]) -> dict[str, str]:
+    if not (live.info and live.info.vpc_id and live.info.target_type is TargetType.IP):
+        return {}
+    addresses = _ids((t.link for entry in entries for t in entry.targets), TargetType.IP)
+    return ec2.interfaces_behind(aws, live.info.vpc_id, addresses)
+
+
+def target_groups_listed(live: Live, entries: Sequence[Entry]) -> set[str]:
+    """The ARNs of every target group that a wanted ASG lists."""
+    return {
+        source
+        for asg in live.asgs.values()
+        if selects(entries, asg)
+        for source in asg.sources
+        if source.startswith("arn:") and Group.from_identifier(source)
+    }
+
+
+def _unexplained_instances(live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> set[str]:
+    """Instances whose ASG would matter: it may be taking them out, or be a successor."""
+    instances = _ids((gap.link for gap in gaps if gap.target), TargetType.INSTANCE)
+    if any(gap.link.is_attachment for gap in gaps):
+        instances |= _ids(filter(live.has, live.targets), TargetType.INSTANCE)
+    return instances - {instance for asg in live.asgs.values() for instance in asg.instances}
+
+
+def _needs_listing(live: Live, entries: Sequence[Entry], memory: Memory, gaps: list[Gap]) -> bool:
+    """Whether to look through every ASG in the Region for ones that nobody has mentioned.
+
+    An outage does not wait for that. An ASG that serves the group shows through its instances,
+    and one that does not serve is no reason to leave the group empty.
+    """
+    selectors = [s for entry in applicable(entries, live) for s in entry.selectors]
+    if not selectors or (live.is_outage() and any(gap.asg or gap.target for gap in gaps)):
+        return False
+    return (
+        any(gap.link.is_attachment for gap in gaps)
+        or not all(matches_any(selector, live) for selector in selectors)
+        or entry_digest(entries) != memory.entry_digest
+    )
+
+
+def _ids(links: Iterable[Link], kind: TargetType) -> set[str]:
+    return {link.id for link in links if target_type(link.id) is kind}

@@ -1,0 +1,175 @@
+"""Read, decide, act and read back, for one group. Every entry point comes through here."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from retether.aws.session import Aws
+from retether.core.assess import Assessment, assess, claim, record_refusals
+from retether.core.calls import Call
+from retether.core.decide import restorable
+from retether.core.desired import Entry
+from retether.core.findings import Decision, Finding, Reason
+from retether.core.gaps import Gap
+from retether.core.links import Group, Link
+from retether.core.live import GroupInfo, Live
+from retether.core.memory import Controls, Memory
+from retether.core.remember import record_calls
+from retether.core.situation import Purpose
+from retether.errors import AwsError, ConflictError
+from retether.service.manifests import Manifests
+from retether.service.reading import Reader
+from retether.service.restoring import restore
+from retether.service.store import Store, Stored
+
+MOST_LOOKS = 6
+"""Enough to attach, register members if that fails, read back, and lose a race or two."""
+
+
+class Result(Struct):
+    group: Group
+    stored: Stored[Memory] | None = None
+    assessment: Assessment | None = None
+    """None unless the last look was complete and left nothing to do at once."""
+    written: dict[Link, Gap] = {}
+    error: AwsError | None = None
+
+    def findings(self) -> list[Finding]:
+        name = self.group.name
+        if self.assessment is None:
+            cause = self.error or "It kept changing while it was read"
+            wrote = " Some links were written first." if self.written else ""
+            return [unreadable(name, cause, wrote)]
+        live, restored = self.assessment.live, Decision(Reason.RESTORED, _RESTORED)
+        return [
+            *(
+                Finding.of(name, gap.kind, link.subject(live.port), restored)
+                for link, gap in self.written.items()
+                if live.has(link)
+            ),
+            *(verdict.finding for verdict in self.assessment.verdicts),
+        ]
+
+
+_RESTORED = "It is back. Cure what removed it, or it will go again."
+
+
+def unreadable(group: str, cause: object, more: str = "") -> Finding:
+    detail = f"{str(cause).rstrip('.')}.{more} Check the permissions, and try again."
+    return Finding.unknown(group, Reason.READ_FAILED, detail)
+
+
+class Repairer:
+    def __init__(
+        self,
+        aws: Aws,
+        manifests: Manifests,
+        store: Store,
+        reader: Reader,
+        purpose: Purpose,
+        *,
+        published: bool = True,
+    ) -> None:
+        self._aws = aws
+        self._manifests = manifests
+        self._store = store
+        self._reader = reader
+        self._purpose = purpose
+        self._published = published
+
+    def repair(
+        self,
+        group: Group,
+        entries: Sequence[Entry],
+        calls: Sequence[Call] = (),
+        hints: Sequence[str] = (),
+    ) -> Result:
+        """Raises if the holds or the manifests cannot be read, and then writes no further link."""
+        result, known = Result(group), None
+        for _ in range(MOST_LOOKS):
+            stored, controls, live = self._read(result, entries, calls, hints, known)
+            if live is None:
+                break
+            assessment = assess(
+                entries,
+                live,
+                stored.value,
+                controls,
+                self._purpose,
+                published=self._published,
+                just_written=frozenset(result.written),
+            )
+            gaps, known = restorable(assessment.verdicts), None
+            if self._purpose is Purpose.AUDIT:
+                result.assessment = assessment
+                break
+            # A conflict means that someone else has acted or learnt something: look again.
+            with suppress(ConflictError):
+                if gaps and live.info:
+                    decided_on = (entries, controls)
+                    entries, controls = self._latest_wishes(group)
+                    if (entries, controls) == decided_on:
+                        self._write(result, stored, assessment, live.info, gaps)
+                        known = live.info
+                elif self._purpose is Purpose.REPAIR_NOW and assessment.confirm_by:
+                    self._aws.clock.sleep_until(
+                        assessment.confirm_by
+                    )  # A person awaits the answer.
+                else:
+                    result.stored = self._store.save(stored, assessment.memory)
+                    result.assessment = assessment
+                    break
+        return result
+
+    def _read(
+        self,
+        result: Result,
+        entries: Sequence[Entry],
+        calls: Sequence[Call],
+        hints: Sequence[str],
+        known: GroupInfo | None,
+    ) -> tuple[Stored[Memory], Controls, Live | None]:
+        def glance() -> Live | None:
+            try:
+                return self._reader.glance(result.group, known) if entries else nothing
+            except AwsError as error:
+                result.error = error
+                return None
+
+        # The calls are recorded whatever becomes of the read: one of them may be a hold.
+        nothing = Live(self._aws.clock.now(), None)
+        stored, controls, live = self._aws.together(
+            lambda: self._store.update(Memory(result.group), lambda m: record_calls(m, calls)),
+            self._controls,
+            glance,
+        )
+        result.stored = stored
+        try:
+            if live and entries:
+                live = self._reader.complete(live, entries, stored.value, hints)
+        except AwsError as error:
+            result.error, live = error, None
+        return stored, controls, live
+
+    def _latest_wishes(self, group: Group) -> tuple[Sequence[Entry], Controls]:
+        desired, controls = self._aws.together(self._manifests, self._controls)
+        return desired.groups.get(group, ()), controls
+
+    def _controls(self) -> Controls:
+        return self._store.stack_record(Controls).value
+
+    def _write(
+        self,
+        result: Result,
+        stored: Stored[Memory],
+        assessment: Assessment,
+        info: GroupInfo,
+        gaps: list[Gap],
+    ) -> None:
+        now = self._aws.clock.now()
+        claimed = self._store.save(stored, claim(assessment, info, gaps, now))
+        result.written |= {gap.link: gap for gap in gaps}
+        errors = restore(self._aws, info, assessment.live, gaps)
+        if refusals := {link: error for link, error in errors.items() if error.refused}:
+            self._store.update(claimed, lambda memory: record_refusals(memory, refusals, now))

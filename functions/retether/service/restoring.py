@@ -1,0 +1,51 @@
+"""Makes the writes that close gaps, so that one refused link does not block the others."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from retether.aws import writes
+from retether.aws.session import Aws, batches
+from retether.core.desired import WantedTarget
+from retether.core.gaps import Gap
+from retether.core.links import Link
+from retether.core.live import GroupInfo, Live
+from retether.errors import AwsError
+
+MOST_SPLITS = 16
+"""Bounds the calls spent on finding bad targets, to stay within the function's timeout."""
+
+
+def restore(aws: Aws, info: GroupInfo, live: Live, gaps: Sequence[Gap]) -> dict[Link, AwsError]:
+    """Returns the error for each link whose call failed."""
+    errors = {}
+    for gap in gaps:
+        if gap.link.is_attachment:
+            try:
+                writes.attach(aws, info, gap.link.id)
+            except AwsError as error:
+                errors[gap.link] = error
+
+    # Draining targets go last, so that halving soon parts them from the rest if AWS refuses them.
+    targets = [_target(gap, live) for gap in gaps if not gap.link.is_attachment]
+    targets.sort(key=lambda target: live.is_draining(target.link))
+    pending, splits = batches(targets, writes.TARGETS_PER_CALL), 0
+    while pending:
+        batch = pending.pop(0)
+        try:
+            writes.register(aws, info, batch)
+        except AwsError as error:
+            # One bad target fails its whole call, and the answer does not say which.
+            if len(batch) > 1 and splits < MOST_SPLITS and not (error.passing or error.denied):
+                pending[:0] = batch[: len(batch) // 2], batch[len(batch) // 2 :]
+                splits += 1
+            else:
+                errors |= dict.fromkeys((target.link for target in batch), error)
+    return errors
+
+
+def _target(gap: Gap, live: Live) -> WantedTarget:
+    target = replace(gap.target, link=gap.link) if gap.target else WantedTarget(gap.link)
+    if gap.link.id in live.outside_vpc and not target.availability_zone:
+        return replace(target, availability_zone="all")  # the one value that AWS takes there
+    return target

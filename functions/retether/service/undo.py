@@ -1,0 +1,71 @@
+"""Takes back retether's own repairs, with the operator's credentials."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from retether.aws import writes
+from retether.aws.session import Aws
+from retether.core.callers import Caller, Tool
+from retether.core.calls import Action, Call
+from retether.core.incidents import with_moment
+from retether.core.links import Group
+from retether.core.memory import Incident, Memory, Moment, Repair, Step
+from retether.core.remember import record_calls
+from retether.errors import RetetherError
+from retether.service.reading import Reader
+from retether.service.store import Store
+
+
+def repairs_since(store: Store, moment: float) -> dict[Group, list[Repair]]:
+    """Every write that retether has made, or is just making, since then."""
+    repairs: dict[Group, list[Repair]] = {}
+    for incident in store.incidents():
+        if recent := [repair for repair in incident.repairs if repair.at >= moment]:
+            repairs.setdefault(incident.group, []).extend(recent)
+    return repairs
+
+
+def take_back(aws: Aws, group: Group, repairs: Sequence[Repair]) -> list[Repair]:
+    """Remove those of the repaired links that are still there, and return them."""
+    reader, attachments = Reader(aws), [r.link.id for r in repairs if r.link.is_attachment]
+    live = reader.complete(reader.glance(group), (), Memory(group), attachments)
+    if live.info is None:
+        return []
+    # A group that was recreated under the same name is not the one that was repaired.
+    present = {
+        r.link: r for r in repairs if r.identifier == live.info.identifier and live.has(r.link)
+    }
+    writes.remove(aws, live.info, list(present))
+    return list(present.values())
+
+
+def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
+    """Hold what the incident restored, so that it stays out, and then take it back."""
+    if not incident.repairs:
+        raise RetetherError(
+            f"retether restored nothing in {incident.id}, so there is nothing to undo."
+        )
+    if any(moment.step is Step.UNDONE for moment in incident.timeline):
+        raise RetetherError(f"{incident.id} has been undone already. See: retether status")
+    now, caller = aws.clock.now(), Caller(aws.identity["Arn"], Tool.RETETHER)
+    links = tuple(repair.link for repair in incident.repairs)
+    removal = Call(f"undo/{incident.id}/{now}", now, "Undo", Action.REMOVE, caller, links)
+    store.update(
+        Memory(incident.group),
+        lambda memory: record_calls(
+            replace(memory, holding=(*memory.holding, removal.id)), [removal]
+        ),
+    )
+    removed = take_back(aws, incident.group, incident.repairs)
+    undone = Moment(now, Step.UNDONE, tuple(r.subject for r in removed), f"by {caller.arn}")
+
+    def note(memory: Memory) -> Memory:
+        if memory.incident is None or memory.incident.id != incident.id:
+            return memory
+        return replace(memory, incident=with_moment(memory.incident, undone))
+
+    latest = store.update(Memory(incident.group), note).value.incident
+    if latest is None or latest.id != incident.id:
+        store.file(with_moment(incident, undone))
+    return removed

@@ -1,0 +1,156 @@
+"""Handles one batch of messages, reading each group once."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from math import ceil
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.aws.asgs import describe_asgs
+from retether.aws.queue import LONGEST_DELAY_SECONDS
+from retether.core import routing
+from retether.core.alerts import Alert
+from retether.core.callers import Tool
+from retether.core.calls import Action
+from retether.core.desired import Desired
+from retether.core.links import Group
+from retether.core.memory import Controls, Memory, Pulse
+from retether.core.messages import MOST_HOPS, ApiEvent, Check, Heartbeat, Message, Survey
+from retether.core.remember import record_calls
+from retether.core.routing import Visit
+from retether.core.situation import Purpose
+from retether.service.alerting import alert_incident, alert_installation
+from retether.service.installation import Installation
+from retether.service.reading import Reader
+from retether.service.repair import Repairer, Result
+from retether.service.store import Stored
+from retether.service.sweep import survey
+
+LONGEST_RETRY_SECONDS = 30
+GATHER_BURST_SECONDS = 1
+
+
+class Batch(Struct):
+    """What came of a batch."""
+
+    failures: dict[str, Exception] = {}
+    """By message id."""
+    results: list[Result] = []
+    alerts: list[Alert] = []
+    heartbeats: list[Heartbeat] = []
+
+
+class Worker:
+    def __init__(self, stack: Installation) -> None:
+        self._stack = stack
+        self._batch = Batch()
+        self._visits: dict[Group, Visit] = {}
+        reader = Reader(stack.aws)
+        self._repairer = Repairer(stack.aws, stack.manifests, stack.store, reader, Purpose.REPAIR)
+
+    def handle(self, messages: Mapping[str, Message]) -> Batch:
+        """A failure is kept to the messages that it concerns."""
+        with self._blaming(*messages):
+            desired = self._stack.manifests()
+            chores: dict[Survey | Heartbeat, list[str]] = {}
+            for message_id, message in messages.items():
+                with self._blaming(message_id):
+                    if chore := self._route(message_id, message, desired):
+                        chores.setdefault(chore, []).append(message_id)
+            self._stack.aws.each(partial(self._visit, desired), self._visits.values())
+            for chore, message_ids in chores.items():
+                with self._blaming(*message_ids):
+                    self._do(chore, desired)
+        return self._batch
+
+    @contextmanager
+    def _blaming(self, *message_ids: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._batch.failures |= dict.fromkeys(message_ids, error)
+
+    def _route(
+        self, message_id: str, message: Message, desired: Desired
+    ) -> Survey | Heartbeat | None:
+        match message:
+            case Check():
+                self._visit_for(message.group, message_id).checks.append(message)
+            case ApiEvent(blind=True, call=call):
+                if call.action is Action.REMOVE and call.caller.tool is not Tool.AUTO_SCALING:
+                    now = self._stack.aws.clock.now()
+                    record = partial(routing.record_blind_removal, call=call, now=now)
+                    self._stack.store.update(Controls(), record)
+                return Survey()
+            case ApiEvent():
+                names = [message.asg] if message.asg and routing.selects_by_tag(desired) else []
+                asg = describe_asgs(self._stack.aws, names).get(message.asg or "")
+                for group, call in routing.calls_by_group(message, desired, asg):
+                    if group in desired.groups or routing.may_matter_later(call, desired):
+                        self._visit_for(group, message_id).hear(call)
+            case _:
+                return message
+        return None
+
+    def _visit_for(self, group: Group, message_id: str) -> Visit:
+        visit = self._visits.setdefault(group, Visit(group))
+        visit.message_ids.append(message_id)
+        return visit
+
+    def _do(self, chore: Survey | Heartbeat, desired: Desired) -> None:
+        if isinstance(chore, Survey):
+            survey(self._stack, desired, chore)
+            alert_installation(self._stack, desired, None)
+        else:
+            self._stack.store.update(Pulse(), lambda _: Pulse(self._stack.aws.clock.now()))
+            self._batch.heartbeats.append(chore)
+            alert_installation(self._stack, desired, chore.trail_is_logging)
+
+    def _visit(self, desired: Desired, visit: Visit) -> None:
+        stack, entries = self._stack, desired.groups.get(visit.group, ())
+        with self._blaming(*visit.message_ids):
+            if visit.checks or (entries and visit.prompted and not stack.aws.busy):
+                hints = [name for check in visit.checks for name in check.asgs]
+                result = self._repairer.repair(visit.group, entries, visit.calls, hints)
+                self._batch.results.append(result)
+                self._follow_up(visit, result)
+                return
+            record = record_calls if entries else routing.record_for_later
+            stored = stack.store.update(Memory(visit.group), lambda m: record(m, visit.calls))
+            if entries and visit.prompted:
+                # In a burst, reads would only queue up. One look a moment later serves many events.
+                self._check_later(visit, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
+
+    def _follow_up(self, visit: Visit, result: Result) -> None:
+        stored, assessment = result.stored, result.assessment
+        assert stored, "the record is read before anything else"
+        if assessment is None:
+            pause = min(2**visit.hops, LONGEST_RETRY_SECONDS)
+            self._check_later(visit, stored, self._stack.aws.clock.now() + pause)
+            return
+        if not assessment.is_gathering:
+            stored, alert = alert_incident(self._stack, stored)
+            self._batch.alerts += [alert] if alert else []
+        if closed := stored.value.unfiled:
+            for incident in closed:
+                self._stack.store.file(incident)
+            stored = self._stack.store.update(
+                stored, lambda m: replace(m, unfiled=tuple(i for i in m.unfiled if i not in closed))
+            )
+        if assessment.look_again_at:
+            self._check_later(visit, stored, assessment.look_again_at)
+
+    def _check_later(self, visit: Visit, stored: Stored[Memory], moment: float) -> None:
+        """Waiting is a delayed message. One that is already on its way may do."""
+        now, awaited = self._stack.aws.clock.now(), stored.value.check_due
+        delay = min(max(ceil(moment - now), 0), LONGEST_DELAY_SECONDS)
+        arrived = any(check.due == awaited for check in visit.checks)
+        if (now < awaited <= now + delay and not arrived) or visit.hops >= MOST_HOPS:
+            return
+        hints = {name for check in visit.checks for name in check.asgs} - set(stored.value.asgs)
+        self._stack.queue.send(
+            Check(visit.group, (*sorted(hints),), now + delay, visit.hops + 1), delay
+        )
+        self._stack.store.update(stored, lambda memory: replace(memory, check_due=now + delay))
