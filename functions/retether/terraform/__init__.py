@@ -1,0 +1,1 @@
+"""Terraform plans and states in, links and verdicts out. Nothing here touches a file or AWS."""

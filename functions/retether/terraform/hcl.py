@@ -1,0 +1,40 @@
+"""Writing HCL in which text from a plan stays text."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from retether.core.text import printable
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
+
+
+def comment(text: str) -> str:
+    return f"# {printable(text)}"
+
+
+def arguments(values: Mapping[str, str]) -> list[str]:
+    width = max(map(len, values), default=0)
+    return [f"{name:{width}} = {value}" for name, value in values.items()]
+
+
+def indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]
+
+
+def block(header: str, body: Iterable[str]) -> list[str]:
+    return [f"{printable(header)} {{", *indented(body), "}"]
+
+
+def declaration(module: str, address: str, body: Iterable[str]) -> list[str]:
+    """Lines to merge into the resource or module call that `module` declares as `address`."""
+    kind, _, name = address.rpartition(".")
+    labels = (
+        f"module {quoted(name)}" if kind == "module" else f"resource {quoted(kind)} {quoted(name)}"
+    )
+    return [*([comment(f"In the source of {module}:")] if module else ()), *block(labels, body)]
+
+
+def moved(source: str, destination: str) -> list[str]:
+    return ["moved {", f"  from = {printable(source)}", f"  to   = {printable(destination)}", "}"]
