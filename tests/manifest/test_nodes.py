@@ -113,6 +113,23 @@ def test_a_refusal_names_the_place_and_the_cause(case):
     assert (f"m.yaml:{expected}" if expected[0].isdigit() else expected) in problem
 
 
+@pytest.mark.parametrize(
+    ("text", "fix"),
+    [
+        (f"```yaml\n{HEAD}```", "Remove the Markdown fence."),
+        (f"{HEAD}<<<<<<< HEAD\nowner: a\n=======\nowner: b\n", "Resolve the merge conflict."),
+        ('// Ours\n{\n"version": 1}', "Remove the // comment."),
+        ("version:\xa01\nmode: observe", "non-breaking spaces with ordinary ones."),
+        (HEAD + "callers:\n\tleave: []", "Indent with spaces, not tabs."),
+        ('{\n\t"version": 1\n\t"mode": "observe"}', "Check the commas, quotes and brackets."),
+    ],
+)
+def test_a_syntax_error_comes_with_its_likely_fix(text, fix):
+    (problem,) = problems(text)
+
+    assert problem.endswith(fix)
+
+
 def test_positions_in_json_are_those_of_the_file_as_written():
     line = '\t"owner": "\\ud83d\\ude80 \\u003c\\/", "mode": "never"'
 

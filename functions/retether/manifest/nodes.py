@@ -22,6 +22,14 @@ _MAX_DIRECTIVES = 100  # libyaml takes quadratic time over them, before its firs
 _TOO_DEEP = f"this is nested over {MAX_DEPTH} deep. Check the brackets."
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _HARMLESS_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "seq", "map", "merge")}
+# Signs on or just above the line of a syntax error, for causes that libyaml's words do not reveal.
+_SYNTAX_CAUSES = {
+    "^```": "Remove the Markdown fence.",
+    "^(?:<{7}|={7}|>{7})": "Resolve the merge conflict.",
+    r"(?:^| )//": "Remove the // comment.",
+    "\xa0": "Replace the non-breaking spaces with ordinary ones.",
+    r"^ *\t": "Indent with spaces, not tabs.",
+}
 _JSON_STRING = r'"(?:[^"\\]|\\.)*+"?'
 _SURROGATE_PAIR = r"\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}"
 
@@ -56,7 +64,9 @@ def read_tree(data: bytes, problems: Problems) -> Node:
     if text.count("%TAG") > _MAX_DIRECTIVES:
         problems.stop(START, "the file is full of %TAG directives. Remove them.")
     is_json = text.lstrip().startswith("{")
-    source = (_json_as_yaml(text) if is_json else text).encode()
+    if is_json:
+        text = _json_as_yaml(text)
+    source = text.encode()
     try:
         documents = _Composer(source, problems).documents()
     except yaml.MarkedYAMLError as error:
@@ -96,15 +106,14 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, is_json: bool) -> st
         return _TOO_DEEP
     if error.context and error.context_mark:
         what += f" {error.context} from line {error.context_mark.line + 1}"
-    if is_json:
-        return f"this is not valid JSON: {what}. Check the commas, quotes and brackets."
     line = error.problem_mark.line if error.problem_mark else 0
-    if "\t" in "".join(text.split("\n", line + 1)[line : line + 1]):
-        return f"this is not valid YAML: {what}. Replace the line's tabs with spaces."
-    return (
-        f"this is not valid YAML: {what}. "
-        "Check the indentation, and quote text that holds punctuation."
-    )
+    nearby = "\n".join(text.split("\n", line + 1)[max(line - 2, 0) : line + 1])
+    causes = (fix for sign, fix in _SYNTAX_CAUSES.items() if re.search(sign, nearby, re.MULTILINE))
+    if is_json:
+        what, usual = f"JSON: {what}", "Check the commas, quotes and brackets."
+    else:
+        what, usual = f"YAML: {what}", "Check the indentation, and quote text with punctuation."
+    return f"this is not valid {what}. {next(causes, usual)}"
 
 
 class _Composer:
