@@ -9,7 +9,10 @@ from retether.terraform.ties import Key, Place, Tie, links_of
 
 
 class Listings:
-    """`own` is this state's manifest, or None if the caller did not say which that is."""
+    """`own` is this state's manifest, or None if the caller did not say which that is.
+
+    A manifest speaks for `home`, unless `places` has the account and Region that it names.
+    """
 
     def __init__(
         self,
@@ -17,7 +20,9 @@ class Listings:
         own: Sequence[Entry] | None = None,
         home: Place | None = None,
         ports: Mapping[Group, int] | None = None,
+        places: Mapping[str, Place] | None = None,
     ) -> None:
+        self._places = places or {}
         self._home = home or Place()
         self._own = None if own is None else {k for e in own for k in links_of(e, ports or {})}
         self._own_patterns = _patterns(own or ())
@@ -57,9 +62,11 @@ class Listings:
         return not any(selector.matches_name(tie.link.id) for selector, _ in patterns)
 
     def _first(self, entries: Iterable[Entry], tie: Tie) -> str | None:
-        if not tie.site.place.fits(self._home):
-            return None
-        return next((e.source for e in entries if e.arn in (None, tie.site.identifier)), None)
+        for entry in entries:
+            place = self._places.get(entry.source, self._home)
+            if entry.arn in (None, tie.site.identifier) and tie.site.place.fits(place):
+                return entry.source
+        return None
 
 
 def _patterns(entries: Iterable[Entry]) -> dict[Group, list[tuple[Selector, Entry]]]:

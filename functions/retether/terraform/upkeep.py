@@ -61,6 +61,7 @@ class Upkeep:
         self._planned, _ = take_stock_of_plan(plan).links(home)
         self._present, _ = take_stock(before.estate, lambda _: True).links(home)
         self._listed: Links = {}
+        self._settled: set[Key] = set()
         self._written: Manifest | None = None
 
     @property
@@ -76,8 +77,9 @@ class Upkeep:
                 "Plan again from the current state. If the state was rolled back on purpose, run: "
                 + command("retether", "unpublish", self._name)
             )
-        self._listed = self._links(current)
-        links = dict(self._listed)
+        links = self._links(current)
+        # Added to, since a retry may be reading this very withdrawal, whose answer was lost.
+        self._listed |= links
         # A manifest of this very serial lacks only what another pipeline has withdrawn.
         if current is None or current.terraform != stamp:
             owned = {*self._planned, *(c.tie.key for c in self._removals if not c.inline)}
@@ -88,10 +90,11 @@ class Upkeep:
 
     def settle(self, current: Manifest | None, after: State) -> Manifest | None:
         """After a success: what the new state wants. None if a newer state has published."""
-        if self._is_newer(current, after.stamp):
-            return None
         authored = self._plan.authored
         links = self._wanted(after, lambda c: (c.resource.address, c.inline) in authored)
+        self._settled = set(links)
+        if self._is_newer(current, after.stamp):
+            return None
         if current and current != self._written and current.terraform == after.stamp:
             # The next apply of this state has already begun, and its withdrawals must stand.
             theirs = self._links(current)
@@ -109,9 +112,9 @@ class Upkeep:
         return self._manifest(current, added | self._links(current), after.stamp)
 
     def dropped(self) -> set[Key]:
-        """Links whose repair may have undone the apply's work."""
+        """After `settle`: the links that this state stopped wanting."""
         touched = {*self._listed, *(claim.tie.key for claim in self._removals)}
-        return touched - self._keys(self._plan.forgotten)
+        return touched - self._keys(self._plan.forgotten) - self._settled
 
     def _wanted(self, state: State, vouches: Callable[[Claim], bool]) -> Links:
         leaving = self._keys([*self._plan.removed, *self._plan.forgotten])

@@ -1,0 +1,151 @@
+"""`retether terraform apply`."""
+
+import re
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from retether.cli.connect import Connection
+from retether.cli.options import DEFAULT_STACK, Exit, Profile, Region, StackName
+from retether.cli.output import note
+from retether.cli.tool import Tool
+from retether.cli.verdicts import is_named, print_verdicts, warn_of
+from retether.core.desired import Mode
+from retether.core.text import count, listing
+from retether.errors import RetetherError
+from retether.manifest.schema import SUFFIXES
+from retether.service.generated import rewrite, take_back_dropped
+from retether.terraform.formats import explaining, read_plan
+from retether.terraform.inventory import explained
+from retether.terraform.listings import Listings
+from retether.terraform.plan import Plan
+from retether.terraform.report import rows_of, summary
+from retether.terraform.ties import Place
+from retether.terraform.upkeep import State, Upkeep, read_state
+from retether.terraform.verdicts import Removal, Verdict, check
+
+commands = typer.Typer()
+terraform = typer.Typer(
+    no_args_is_help=True,
+    help="Run Terraform or OpenTofu, and keep its manifest true.",
+    epilog="Example: retether terraform apply tfplan --name web",
+)
+commands.add_typer(terraform, name="terraform")
+
+_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*", re.ASCII)
+_UNALTERED = "Check that --binary names Terraform or OpenTofu, and that nothing adds to its output."
+
+
+@terraform.command(epilog="Example: retether terraform apply tfplan --name web --mode enforce")
+def apply(
+    plan_file: Annotated[
+        Path, typer.Argument(metavar="PLANFILE", help="The file that `plan -out` wrote.")
+    ],
+    name: Annotated[str, typer.Option(metavar="N", help="This state's own manifest.")],
+    mode: Annotated[
+        Mode | None,
+        typer.Option(help="The manifest's mode. It keeps its own, and a new one observes."),
+    ] = None,
+    allow_churn: Annotated[
+        bool, typer.Option("--allow-churn", help="Apply a plan with churn, and repair it.")
+    ] = False,
+    binary: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PROGRAM",
+            envvar="RETETHER_TERRAFORM",
+            help="The tool to run. The default is terraform, or else tofu.",
+        ),
+    ] = None,
+    profile: Profile = None,
+    region: Region = None,
+    stack: StackName = DEFAULT_STACK,
+) -> None:
+    """Check a plan, withdraw its intended removals, apply it, and publish the new state's links."""
+    if not _NAME.fullmatch(name):
+        raise RetetherError("--name takes letters, digits and . _ - /, as in: --name prod/web")
+    tool, connection = Tool(binary), Connection(profile, region, stack)
+    home = Place(connection.account(), connection.aws.region)
+    file = _file_for(connection, name)
+    with explaining("The output of `show -json`", _UNALTERED):
+        plan = Plan(read_plan(tool.show(plan_file)))
+        removals = _check(plan, connection, file, home, allow_churn)
+        upkeep = Upkeep(plan, removals, _state(tool), name=name, home=home, mode=mode)
+    with tool.taking_signals():
+        started = connection.aws.clock.now()
+        try:
+            rewrite(connection.bucket, file, upkeep.withdraw)
+        except RetetherError as error:
+            raise RetetherError(f"{error}\nNothing was applied.") from error
+        if upkeep.withdrawn:
+            note(f"Withdrew {count(len(upkeep.withdrawn), 'link')} from {file}.")
+        code = tool.apply(plan_file)
+        try:
+            _publish(connection, file, upkeep, _state(tool), succeeded=code == 0)
+            if code == 0:
+                _take_back(connection, upkeep, started)
+        except RetetherError as error:
+            outcome = "failed" if code else "succeeded"
+            note(f"The apply {outcome}, and then: {error}", "red")
+            note(f"Plan and apply through retether again, to bring {file} up to date.", "red")
+            raise typer.Exit(code or Exit.FAILED) from error
+    raise typer.Exit(code)
+
+
+def _file_for(connection: Connection, name: str) -> str:
+    published = (item.name for item in connection.bucket.list(name) if is_named(item.name, name))
+    return next(published, name if name.lower().endswith(SUFFIXES) else f"{name}.yaml")
+
+
+def _state(tool: Tool) -> State:
+    with explaining("The output of `state pull`", _UNALTERED):
+        return read_state(tool.pull_state())
+
+
+def _check(
+    plan: Plan, connection: Connection, file: str, home: Place, allow_churn: bool
+) -> list[Removal]:
+    desired = connection.manifests()()
+    for broken in desired.broken:
+        if broken.source == file:
+            raise RetetherError("\n".join([*broken.problems, "Nothing was applied."]))
+    warn_of(desired.broken)
+    own = [entry for entry in desired.entries() if entry.source == file]
+    others = [entry for entry in desired.entries() if entry.source != file]
+    removals = check(plan, Listings(others, own, home, plan.estate.ports(home)))
+    rows = rows_of(removals)
+    if not allow_churn and any(row.verdict is Verdict.CHURN for row in rows):
+        print_verdicts(rows)
+        note("Nothing was applied. Cure the churn, or pass --allow-churn.", "red")
+        raise typer.Exit(Exit.FOUND)
+    for row in rows:
+        if row.verdict is not Verdict.INTENDED:
+            note(f"{row.verdict}: {row.subject} in {row.group}. {row.detail}", "yellow")
+    note(summary(rows))
+    return removals
+
+
+def _publish(
+    connection: Connection, file: str, upkeep: Upkeep, state: State, *, succeeded: bool
+) -> None:
+    edit = partial(upkeep.settle if succeeded else upkeep.salvage, after=state)
+    manifest = rewrite(connection.bucket, file, edit)
+    if manifest is None:
+        note(f"A newer version of the state has published {file}, so it stays as it is.", "yellow")
+        return
+    for line in explained(upkeep.skipped):
+        note(line, "yellow")
+    links = sum(len(entry.selectors) + len(entry.targets) for entry in manifest.entries(file))
+    caveat = "" if succeeded else " The apply did not finish, so links were only added."
+    note(f"{file} lists {count(links, 'link')}, in {manifest.mode} mode.{caveat}")
+
+
+def _take_back(connection: Connection, upkeep: Upkeep, started: float) -> None:
+    if dropped := upkeep.dropped():
+        desired = connection.manifests()()
+        taken = take_back_dropped(connection.aws, connection.store, desired, dropped, started)
+        for group, repairs in taken.items():
+            subjects = listing([repair.subject for repair in repairs])
+            note(f"Took {subjects} back out of {group.name}: the new state does not want it.")

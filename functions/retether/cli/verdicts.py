@@ -1,0 +1,55 @@
+"""What `check-plan` and `terraform apply` share: the manifests they consult, and the table."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import PurePath
+
+from retether.cli.output import note, print_table, say, styled
+from retether.core.desired import BrokenManifest
+from retether.core.text import listing, printable
+from retether.manifest.schema import SUFFIXES
+from retether.terraform.report import Row, fixes, summary
+from retether.terraform.verdicts import Verdict
+
+_STYLES = {Verdict.CHURN: "bold red", Verdict.UNDECIDABLE: "yellow", Verdict.INTENDED: "green"}
+
+
+def is_named(source: str, name: str) -> bool:
+    """Whether a published manifest is the one that `--name` means."""
+    return source == name or any(source == name + suffix for suffix in SUFFIXES)
+
+
+def is_file_named(source: str, name: str) -> bool:
+    return is_named(source, name) or is_named(PurePath(source).name, name)
+
+
+def warn_of(broken: Iterable[BrokenManifest]) -> None:
+    for manifest in broken:
+        note(f"{manifest.source} is broken, so what it wants is not counted.", "yellow")
+
+
+def print_verdicts(rows: Sequence[Row]) -> None:
+    if rows:
+        print_table(
+            ("verdict", "effect", "group", "link", "resource"),
+            (
+                (
+                    styled(r.verdict, _STYLES[r.verdict]),
+                    r.effect or "",
+                    r.group,
+                    r.subject,
+                    r.address,
+                )
+                for r in rows
+            ),
+        )
+        say()
+    explanations: dict[str, list[str]] = {}
+    for row in rows:
+        if row.verdict is not Verdict.INTENDED:
+            explanations.setdefault(row.detail, []).append(f"{row.subject} in {row.group}")
+    for detail, links in explanations.items():
+        say(printable(f"{listing(links)}: {detail}"))
+    for fix, addresses in fixes(rows).items():
+        say(f"\nTo cure {printable(listing(addresses, 3))}:", "bold")
+        say(f"\n{fix}")
+    say(f"\n{summary(rows)}" if explanations else summary(rows))
