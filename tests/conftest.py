@@ -1,6 +1,15 @@
 import os
+import sys
+from io import BytesIO, TextIOWrapper
 
-# Set before anything imports boto3: no test may find real credentials or a real endpoint.
+import pytest
+
+from retether.cli.app import main
+from retether.sandbox.fleet import Fleet
+from retether.sandbox.sandbox import Options, Sandbox
+from tests.support import OPERATOR, Ran
+
+# No test may find real credentials or a real endpoint.
 for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ.update(
@@ -14,3 +23,48 @@ os.environ.update(
     SAM_CLI_TELEMETRY="0",
     CHECKPOINT_DISABLE="1",
 )
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="Run the state machine for much longer.")
+
+
+@pytest.fixture
+def options():
+    """Override this, or mark a test with `options(...)`, to set the sandbox's switches."""
+    return {}
+
+
+@pytest.fixture
+def box(request, options):
+    marks = reversed(list(request.node.iter_markers("options")))
+    switches = options | {key: value for mark in marks for key, value in mark.kwargs.items()}
+    with Sandbox(Options(**switches)) as opened:
+        yield opened
+        assert opened.crashes == []
+
+
+@pytest.fixture
+def fleet(box):
+    return Fleet(box)
+
+
+@pytest.fixture
+def cli(box, monkeypatch, capfd):
+    """Runs a command in this process, against the sandbox and on its clock."""
+
+    def run(*arguments, stdin="", actor=OPERATOR):
+        def session(profile, region):
+            return box.session(actor, region or "us-east-1")
+
+        capfd.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr("retether.aws.session._new_session", session)
+            patch.setattr("retether.aws.session.SystemClock", lambda: box.clock)
+            patch.setattr(sys, "argv", ["retether", *map(str, arguments)])
+            patch.setattr(sys, "stdin", TextIOWrapper(BytesIO(stdin.encode())))
+            with pytest.raises(SystemExit) as exited:
+                main()
+        return Ran(exited.value.code or 0, *capfd.readouterr())
+
+    return run

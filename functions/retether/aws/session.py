@@ -1,5 +1,6 @@
 """The one door to AWS: clients, pacing, paging, threads and the translation of errors."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -50,11 +51,10 @@ class Aws:
         threads: int = DEFAULT_THREADS,
         attempts: int = 5,
     ) -> None:
-        import boto3
         from botocore.config import Config
 
         with _translated("Connect"):
-            self._session = session or boto3.Session(profile_name=profile, region_name=region)
+            self._session = session or _new_session(profile, region)
         if not self._session.region_name:
             raise SetupError("No AWS Region is set: pass --region, or set AWS_DEFAULT_REGION.")
         self.region: str = self._session.region_name
@@ -127,6 +127,13 @@ class Aws:
 def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
     """No items give no batch, and so no call: AWS reads an empty filter as "everything"."""
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _new_session(profile: str | None, region: str | None) -> Any:
+    import boto3
+
+    # The AWS CLI and Terraform read AWS_REGION, but boto3 reads only AWS_DEFAULT_REGION.
+    return boto3.Session(profile_name=profile, region_name=region or os.environ.get("AWS_REGION"))
 
 
 @contextmanager

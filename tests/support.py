@@ -1,0 +1,69 @@
+"""What many tests say about a sandbox."""
+
+import json
+from dataclasses import dataclass
+
+from retether.sandbox.actors import Actor, assumed_role
+
+OPERATOR = Actor("operator", assumed_role("operator", "on-call"))
+"""Runs the command line."""
+
+SETTLE = 15
+LINK_WRITES = ("Register", "Deregister", "Attach", "Detach")
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+
+def manifest(*target_groups, classic=(), mode="enforce", **settings):
+    groups = {"target_groups": target_groups, "classic_load_balancers": classic}
+    return json.dumps({"version": 1, "mode": mode, **settings, **groups})
+
+
+def entry(name, *, asgs=(), targets=(), **more):
+    return {"name": name, "auto_scaling_groups": list(asgs), "targets": list(targets), **more}
+
+
+def protect(fleet, *target_groups, name="fleet.yaml", **settings):
+    """Publish a manifest, and give the fleet time to be healthy and the stack time to see it."""
+    fleet.box.run(20)
+    fleet.publish(name, manifest(*target_groups, **settings))
+    fleet.box.run(40)
+
+
+def group_of_instances(fleet, name="web", size=2, classic=False):
+    fleet.classic(name) if classic else fleet.target_group(name)
+    instances = fleet.instances(size)
+    fleet.register(name, *instances)
+    return instances
+
+
+def group_with_asg(fleet, name="web", asg="web-blue", classic=False, **more):
+    fleet.classic(name) if classic else fleet.target_group(name)
+    fleet.asg(asg, groups=[name], **more)
+    return fleet.members(asg)
+
+
+def writes(box):
+    """The attempts of the stack's functions to change a link."""
+    return [call for call in box.calls if call.function and call.operation.startswith(LINK_WRITES)]
+
+
+def emails(box):
+    return [json.loads(alert.message)["email"] for alert in box.alerts]
+
+
+def findings(box, *groups):
+    return box.invoke("Audit", {"groups": groups})["findings"]
+
+
+def reasons(box, *groups):
+    return {finding["subject"]: finding["reason"] for finding in findings(box, *groups)}
