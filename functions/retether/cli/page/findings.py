@@ -1,0 +1,47 @@
+"""A finding as the page words it: outcome, reason and next step."""
+
+import re
+
+from retether.cli.page.markup import Html, badge, tag
+from retether.core.findings import Finding, Outcome, Reason
+
+URGENCY = (
+    Outcome.UNKNOWN,
+    Outcome.FAILED,
+    Outcome.MISSING,
+    Outcome.WAITING,
+    Outcome.LEFT,
+    Outcome.HELD,
+    Outcome.RESTORED,
+)
+_END_IN_A_COMMAND = {
+    Reason.DELETED_GROUP_LISTED,
+    Reason.DELIBERATE_REMOVAL,
+    Reason.MEMBER_HELD,
+    Reason.OPERATOR_HOLD,
+    Reason.RESTORABLE,
+}
+
+
+def urgency(finding: Finding) -> int:
+    return URGENCY.index(finding.outcome)
+
+
+def outcome_and_reason(finding: Finding) -> list[Html]:
+    return [badge(finding.outcome, finding.outcome), tag("code", "reason", finding.reason)]
+
+
+def next_step(finding: Finding) -> Html:
+    words, *commands = re.split(r"(?<=[Rr]un:) ", finding.detail)
+    # A second "run:" came from a name or a hold's reason, and must not be offered for pasting.
+    if finding.reason in _END_IN_A_COMMAND and len(commands) == 1:
+        return tag("p", "step", words, tag("code", "command", commands))
+    return tag("p", "step", finding.detail)
+
+
+def notice(finding: Finding) -> Html:
+    """For what belongs to no group: a broken manifest, or an account that could not be read."""
+    title = "Broken manifest" if finding.reason is Reason.MANIFEST_BROKEN else "Could not check"
+    subject = finding.subject and tag("code", "name", finding.subject)
+    line = tag("p", "line", tag("b", "", title), subject, outcome_and_reason(finding))
+    return tag("div", f"notice {finding.outcome}", line, next_step(finding))

@@ -1,0 +1,81 @@
+"""One group: a line that sums it up, which unfolds into load balancer → group → links."""
+
+from collections import Counter
+
+from retether.cli.page.findings import URGENCY, urgency
+from retether.cli.page.links import branches
+from retether.cli.page.markup import Html, badge, folded, tag
+from retether.core.links import Group, GroupKind
+from retether.core.live import Live
+from retether.core.text import listing
+from retether.service.audit import GroupReport
+
+MOST_BRANCHES = 8
+
+
+def is_outage(report: GroupReport) -> bool:
+    return report.live is not None and report.live.is_outage()
+
+
+def needs_attention(report: GroupReport) -> bool:
+    return bool(report.findings) or is_outage(report)
+
+
+def worst_first(report: GroupReport) -> tuple[bool, int]:
+    return not is_outage(report), min(map(urgency, report.findings), default=len(URGENCY))
+
+
+def kind_of(group: Group) -> str:
+    return "Classic" if group.kind is GroupKind.CLASSIC else "target group"
+
+
+def group_card(report: GroupReport, *, unfolded: bool) -> Html:
+    live = report.live
+    outcomes = Counter(finding.outcome for finding in sorted(report.findings, key=urgency))
+    labels = {"outage": "outage"} if is_outage(report) else {}
+    labels |= {outcome: f"{number:,} {outcome}" for outcome, number in outcomes.items()}
+    labels = labels or {"ok": "in sync"}
+    summary = tag(
+        "summary",
+        "",
+        tag("b", "name", report.group.name),
+        [badge(tone, label) for tone, label in labels.items()],
+        tag("span", "soft aside", listing(_balancers(live), 2)),
+        tag("span", "soft figure", _health(live)),
+    )
+    unexplained = None
+    if is_outage(report) and not report.findings:
+        advice = "No link is missing, yet no target is healthy. Look at the health checks."
+        unexplained = tag("p", "advice", advice)
+    classes = f"card group {next(iter(labels))}"
+    return tag("details", classes, summary, unexplained, _drawing(report), open=unfolded)
+
+
+def _drawing(report: GroupReport) -> Html:
+    live = report.live
+    balancers = [tag("code", "name", name) for name in _balancers(live)]
+    nobody = tag("span", "soft", "none" if live else "not read")
+    front = tag("div", "node", tag("span", "kind", "load balancer"), balancers or nobody)
+    info = live.info if live else None
+    facts = info and info.target_type + (f", port {info.port}" if info.port else "")
+    group = tag(
+        "div",
+        "node hub",
+        tag("span", "kind", kind_of(report.group)),
+        tag("code", "name", report.group.name),
+        tag("span", "soft", facts or _health(live)),
+    )
+    empty = tag("li", "present", tag("div", "node soft", "Nothing is registered."))
+    links = folded("ul", "branches", [*branches(report.findings, live)] or [empty], MOST_BRANCHES)
+    wire = tag("div", "wire")
+    return tag("div", "drawing", front, wire, group, wire, tag("div", "behind", links))
+
+
+def _balancers(live: Live | None) -> tuple[str, ...]:
+    return live.info.load_balancers if live and live.info else ()
+
+
+def _health(live: Live | None) -> str:
+    if live is None:
+        return "could not be read"
+    return f"{live.healthy_count():,} healthy" if live.info else "does not exist"

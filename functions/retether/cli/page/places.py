@@ -1,0 +1,59 @@
+"""One profile and Region: what could not be checked, the problems, the incidents, then the rest."""
+
+from collections.abc import Iterator, Sequence
+
+from retether.cli.page.findings import notice
+from retether.cli.page.groups import group_card, kind_of, needs_attention, worst_first
+from retether.cli.page.incidents import incident_card
+from retether.cli.page.markup import Content, Html, folded, tag
+from retether.cli.report import Section
+from retether.core.links import GroupKind
+
+UNFOLDED_PROBLEMS = 10
+UNFOLDED_INCIDENTS = 3
+MOST_PROBLEMS = 50
+MOST_ROWS = 10
+MOST_NAMES = 40
+
+
+def place(section: Section, heading: str) -> Iterator[Html]:
+    """`heading` is the element for the title of each part."""
+
+    def part(title: str, items: Sequence[Html], *content: Content) -> Iterator[Html]:
+        if items:
+            number = tag("span", "soft number", f"{len(items):,}")
+            yield tag("section", "part", tag(heading, "title", title, number), content)
+
+    audit = section.audit
+    names = {report.group.name for report in audit.groups}
+    notices = [notice(finding) for finding in audit.report.findings if finding.group not in names]
+    if notices:
+        yield tag("div", "notices", notices)
+
+    troubled = sorted(filter(needs_attention, audit.groups), key=worst_first)
+    cards = [group_card(each, unfolded=n < UNFOLDED_PROBLEMS) for n, each in enumerate(troubled)]
+    yield from part("Needs attention", cards, folded("div", "cards", cards, MOST_PROBLEMS))
+
+    incidents = enumerate(section.incidents)
+    cards = [incident_card(each, unfolded=n < UNFOLDED_INCIDENTS) for n, each in incidents]
+    yield from part("Recent incidents", cards, folded("div", "cards", cards, MOST_ROWS))
+
+    chips = [
+        tag(
+            "li",
+            "unprotected",
+            group.name,
+            tag("i", "", kind_of(group)) if group.kind is GroupKind.CLASSIC else None,
+        )
+        for group in audit.unprotected
+    ]
+    advice = tag(
+        "p",
+        "step",
+        "A load balancer uses these, and no manifest lists them. To write one, run:",
+        tag("code", "command", "retether snapshot"),
+    )
+    yield from part("Unprotected", chips, advice, folded("ul", "chips", chips, MOST_NAMES))
+
+    cards = [group_card(each, unfolded=False) for each in audit.groups if not needs_attention(each)]
+    yield from part("In sync", cards, folded("div", "cards rows", cards, MOST_ROWS))
