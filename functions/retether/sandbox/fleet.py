@@ -147,7 +147,7 @@ class Fleet(Network):
             region.targets.put(named, targets | {key: replace(targets[key], health=state)})
 
     def set_lifecycle(self, instance: str, state: str) -> None:
-        """Auto Scaling deregisters a member that leaves `InService`, and registers one that enters."""
+        """Auto Scaling registers or deregisters it as it enters or leaves `InService`."""
         with self.box.gateway.region() as region:
             (member,) = region.autoscaling.describe_auto_scaling_instances([instance])
             member.lifecycle_state = state

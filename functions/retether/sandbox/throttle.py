@@ -8,7 +8,7 @@ _BUCKETS = {"all": (40, 10), "describe": (40, 10), "register": (20, 4), "other":
 
 class Throttle:
     def __init__(self) -> None:
-        self._levels: dict[tuple[str, ...], tuple[float, float]] = {}
+        self._levels: dict[tuple[str, str, str, str], tuple[float, float]] = {}
 
     def admit(self, call: Call) -> None:
         # AWS's own services draw on buckets of their own.

@@ -23,6 +23,19 @@ _HEALTH = {
 _FAILING = ("OutOfService", "Instance", "Instance has failed its health checks.")
 
 
+@follows("elb", "CreateLoadBalancer")
+def add_default_health_check(region: Region, call: Call) -> None:
+    """AWS always reports one, and Terraform's provider crashes without it."""
+    region.elb.configure_health_check(
+        call.parameters["LoadBalancerName"],
+        timeout=5,
+        healthy_threshold=10,
+        unhealthy_threshold=2,
+        interval=30,
+        target=f"TCP:{call.parameters['Listeners'][0]['InstancePort']}",
+    )
+
+
 @follows("elb", "DeleteLoadBalancer")
 def forget_instances(region: Region, call: Call) -> None:
     """An ASG goes on listing the name, but does not fill a new load balancer that takes it."""

@@ -73,7 +73,8 @@ def page(call: Call, items: Iterable[T], name: Callable[[T], str]) -> tuple[list
 
 def _page_size(call: Call) -> int:
     default, largest = _PAGE_SIZES[call.service, call.operation]
-    size: int = call.parameters.get("MaxRecords", call.parameters.get("PageSize", default))
+    given = call.parameters
+    size = next((int(given[key]) for key in ("MaxRecords", "PageSize") if key in given), default)
     if not 1 <= size <= largest:
         raise refusal(f"The page size must be between 1 and {largest}")
     return size

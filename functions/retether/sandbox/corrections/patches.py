@@ -12,11 +12,12 @@ from unittest.mock import patch
 from botocore.retries.standard import ExponentialBackoff
 from moto.core.base_backend import BackendDict
 from moto.core.model_instances import reset_model_data
+from moto.ec2.models import ec2_backends
 from moto.ec2.models.elastic_network_interfaces import NetworkInterface
 from moto.ec2.models.instances import Instance
 from moto.events.models import EventPattern
 from moto.moto_api._internal import mock_random
-from moto.s3.models import S3Backend
+from moto.s3.models import S3Backend, s3_backends
 from moto.sqs.models import SQSBackend
 
 from retether.clock import Clock
@@ -38,7 +39,7 @@ def corrected_moto(clock: Clock, seed: int, on_object: ObjectListener) -> Iterat
         _never_long_poll(),
         _match_inside_arrays(),
         _filter_interfaces_by_any_address(),
-        _release_interfaces_on_termination(),
+        *_end_instances(clock),
     ]
     with ExitStack() as stack:
         for each in patches:
@@ -51,7 +52,12 @@ def corrected_moto(clock: Clock, seed: int, on_object: ObjectListener) -> Iterat
 
 
 def _empty_moto() -> None:
-    BackendDict.reset()
+    # BackendDict.reset() would leave behind an EC2 backend, made before the seed is set.
+    for account in list(s3_backends.values()):
+        account.reset()  # closes the objects' files
+    for backends in BackendDict._instances:  # type: ignore[misc]
+        backends.clear()
+    ec2_backends.clear()  # in case something else did call it
     reset_model_data()
 
 
@@ -133,16 +139,22 @@ def _filter_interfaces_by_any_address() -> Any:
     return patch.object(NetworkInterface, "get_filter_value", get_filter_value)
 
 
-def _release_interfaces_on_termination() -> Any:
-    """moto leaves them in use, so a terminated instance's address would seem to be alive."""
-    terminate = Instance.terminate
+def _end_instances(clock: Clock) -> Iterator[Any]:
+    """Note when an instance stopped, for stale reads, and free a terminated one's addresses."""
+    stop, terminate = Instance.stop, Instance.terminate
+
+    def noting_the_time(end: Callable[[Any], Any], self: Any) -> Any:
+        if self.is_running():
+            self.ran_until = clock.now()
+        return end(self)
 
     def terminate_and_release(self: Any) -> Any:
-        previous = terminate(self)
+        previous = noting_the_time(terminate, self)
         for index, interface in self.nics.items():
             interface.instance, interface.attachment_id, interface.status = None, None, "available"
             if index == 0:
                 self.ec2_backend.enis.pop(interface.id, None)
         return previous
 
-    return patch.object(Instance, "terminate", terminate_and_release)
+    yield patch.object(Instance, "stop", lambda self: noting_the_time(stop, self))
+    yield patch.object(Instance, "terminate", terminate_and_release)

@@ -60,7 +60,7 @@ def condition(
     """A health state, except that `stopped` stands for an instance that is not running."""
     if target.draining:
         return "draining"
-    if key[0].startswith("i-") and not is_running(region, key[0]):
+    if key[0].startswith("i-") and not is_running(region, key[0], lag):
         return "stopped"
     if target.health:
         return target.health
@@ -70,9 +70,11 @@ def condition(
     return "healthy" if checked_at <= region.clock.now() - lag else "initial"
 
 
-def is_running(region: Region, instance_id: str) -> bool:
+def is_running(region: Region, instance_id: str, lag: float = 0) -> bool:
     instance = region.ec2.get_instance_by_id(instance_id)
-    return instance is not None and bool(instance.is_running())
+    if instance is None:
+        return False
+    return bool(instance.is_running() or instance.ran_until > region.clock.now() - lag)
 
 
 def default_port(region: Region, group: str) -> int | None:

@@ -38,7 +38,7 @@ def _regions(service: str) -> list[str]:
 
 
 class _AnyInstanceType(InstanceTypeOfferingBackend):
-    def matches_filters(self, *_: Any) -> bool:  # type: ignore[override]
+    def matches_filters(self, *_: Any) -> bool:
         return True
 
 
