@@ -7,7 +7,16 @@ from typing import Annotated
 import typer
 
 from retether import __version__
-from retether.cli.commands import audit, holds, incidents, validate
+from retether.cli.commands import (
+    audit,
+    check_plan,
+    holds,
+    import_,
+    incidents,
+    sandbox,
+    terraform,
+    validate,
+)
 from retether.cli.options import Exit
 from retether.cli.output import note, say
 from retether.errors import RetetherError
@@ -19,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Example: retether audit --manifest web.yaml",
 )
-for module in (validate, audit, holds, incidents):
+for module in (validate, audit, holds, incidents, check_plan, import_, terraform, sandbox):
     app.add_typer(module.commands)
 
 

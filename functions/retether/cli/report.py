@@ -1,6 +1,5 @@
 """An audit of one or more accounts and Regions, as a table, JSON or Markdown."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +10,7 @@ from retether.cli.options import Exit
 from retether.cli.output import print_json, print_table, say, styled
 from retether.core.findings import Finding, Outcome, Report, Status
 from retether.core.memory import Incident
-from retether.core.text import count, printable
+from retether.core.text import count, markdown_cell
 from retether.service.audit import Audit
 
 STYLES = {
@@ -103,17 +102,16 @@ def markdown(sections: Sequence[Section]) -> Iterator[str]:
     for section in sections:
         report = section.audit.report
         if len(sections) > 1:
-            yield from ("", f"### {_code(section.place)}")
+            yield from ("", f"### {markdown_cell(section.place)}")
         yield from ("", summary(report))
         if report.findings:
             yield from ("", "| Group | Subject | Outcome | Reason | Detail |", "|---" * 5 + "|")
         for f in report.findings:
-            cells = (_code(f.group), _code(f.subject), f.outcome, _code(f.reason), _code(f.detail))
+            cells = (
+                markdown_cell(f.group),
+                markdown_cell(f.subject),
+                f.outcome,
+                markdown_cell(f.reason),
+                markdown_cell(f.detail),
+            )
             yield f"| {' | '.join(cells)} |"
-
-
-def _code(text: str) -> str:
-    """A code span for a table's cell: the one place where no name can link, mention or format."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    cell = printable(text).replace("|", "\\|")
-    return f"{fence} {cell} {fence}" if text else ""

@@ -15,7 +15,7 @@ from retether.core.incidents import QUIET_SECONDS, track
 from retether.core.left import entry_problems
 from retether.core.links import Group, Link
 from retether.core.live import GroupInfo, Live
-from retether.core.memory import Controls, Memory, Refusal, Repair, Write
+from retether.core.memory import Controls, LinkState, Memory, Refusal, Repair, Write
 from retether.core.removals import HOLD_PROOF_SECONDS, RETURN_PROOF_SECONDS, Histories
 from retether.core.situation import Purpose, Situation
 from retether.errors import AwsError
@@ -113,15 +113,13 @@ def claim(assessment: Assessment, info: GroupInfo, gaps: Sequence[Gap], now: flo
     assert incident, "a restorable gap opens an incident"
     histories, links = Histories(memory), dict(memory.links)
     repairs = {repair.link: repair for repair in incident.repairs}
-    claimed = {gap.link for gap in gaps}
     for gap in gaps:
         history = histories[gap.link]
-        answers = tuple(call.id for call in history.standing())
-        write = Write(now, incident.id, answers, history.state.seen_at)
+        write = Write(now, incident.id, history.standing_ids(), history.state.seen_at)
         for member in gap.members:
             # The attach brings the members back, so whatever removes one next is a new removal.
-            if member.link not in claimed:
-                links[member.link.key] = remember.close_gap(histories[member.link])
+            state = links.get(member.link.key, LinkState())
+            links[member.link.key] = replace(state, spent=histories[member.link].standing_ids())
         links[gap.link.key] = replace(history.state, write=write)
         first = Repair(gap.link, gap.link.subject(info.port), info.identifier, now, writes=0)
         repair = repairs.get(gap.link, first)

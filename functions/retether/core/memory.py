@@ -189,6 +189,7 @@ class Memory(_Stored, frozen=True):
     """Closed incidents, until each is safely in a record of its own."""
     past_causes: tuple[tuple[float, Cause], ...] = ()
     check_due: float = 0.0
+    check_hops: int = 0
 
 
 class Controls(_Stored, frozen=True):

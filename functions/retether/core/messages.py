@@ -11,7 +11,7 @@ from retether.core.callers import Caller
 from retether.core.calls import Action, Call
 from retether.core.links import Group, GroupKind, Link
 
-MOST_HOPS = 12
+MOST_HOPS = 13
 """Lambda drops a chain of about 16 invocations as a loop. Past this, the sweep takes over."""
 
 

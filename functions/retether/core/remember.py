@@ -75,9 +75,8 @@ def _link_state(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> L
         # A removal after the write shows that it worked, even if no read came in between.
         state = _count_repair(state, state.write.at)
     if live.has(link):
-        closing = history.state.missing_since is not None
-        state = close_gap(replace(history, state=state)) if closing else state
-        return replace(state, seen_at=max(state.seen_at, live.at))
+        spent = state.spent if state.missing_since is None else history.standing_ids()
+        state = replace(state, seen_at=live.at, spent=spent)
     if not is_gap:
         return replace(state, missing_since=None, drained_at=None, refusal=None)
     if state.missing_since is None or history.added_at > state.missing_since:
@@ -87,11 +86,6 @@ def _link_state(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> L
     return replace(
         state, drained_at=None if live.is_draining(link) else state.drained_at or live.at
     )
-
-
-def close_gap(history: LinkHistory) -> LinkState:
-    spent = tuple(call.id for call in history.standing())
-    return replace(history.state, missing_since=None, drained_at=None, refusal=None, spent=spent)
 
 
 def _count_repair(state: LinkState, at: float) -> LinkState:

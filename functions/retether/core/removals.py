@@ -41,6 +41,9 @@ class LinkHistory(Struct, frozen=True):
         """The removals that no later add or read has ended."""
         return self._standing(self.state.seen_at)
 
+    def standing_ids(self) -> tuple[str, ...]:
+        return tuple(call.id for call in self.standing())
+
     def holding(self, settings: Settings) -> list[Call]:
         return self._deliberate(self.standing(), settings)
 

@@ -11,7 +11,7 @@ from retether.core.desired import Desired
 from retether.core.links import Group, Link
 from retether.core.live import Asg
 from retether.core.memory import Controls, Memory
-from retether.core.messages import ApiEvent, Check
+from retether.core.messages import MOST_HOPS, ApiEvent, Check
 from retether.core.remember import BLIND_SECONDS, record_calls
 
 MOST_BLIND_REMOVALS = 50
@@ -37,6 +37,19 @@ class Visit(Struct):
     @property
     def hops(self) -> int:
         return 0 if self.prompted else min((check.hops for check in self.checks), default=0)
+
+    @property
+    def hints(self) -> set[str]:
+        return {name for check in self.checks for name in check.asgs}
+
+    def next_check(self, memory: Memory, now: float, due: float) -> Check | None:
+        """None if the chain is too long, or one on its way is as soon and has as many hops left."""
+        hops = self.hops + 1
+        arrived = any(check.due == memory.check_due for check in self.checks)
+        awaited = now < memory.check_due <= due and memory.check_hops <= hops and not arrived
+        if awaited or hops > MOST_HOPS:
+            return None
+        return Check(self.group, tuple(sorted(self.hints - set(memory.asgs))), due, hops)
 
 
 def selects_by_tag(desired: Desired) -> bool:

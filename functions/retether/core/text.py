@@ -1,5 +1,6 @@
 """Wording that reports, alerts and commands share."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -15,6 +16,13 @@ def printable(text: str) -> str:
 def command(*words: str) -> str:
     """A command that is safe to paste, whatever the names in it hold."""
     return printable(shlex.join(words))
+
+
+def markdown_cell(text: str) -> str:
+    """A code span for a table: the one place where no name can link, mention or format."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    cell = printable(text).replace("|", "\\|")
+    return f"{fence} {cell} {fence}" if text else ""
 
 
 def count(number: int, noun: str) -> str:

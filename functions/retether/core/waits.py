@@ -5,7 +5,7 @@ from collections.abc import Callable
 from retether.core.callers import Intent
 from retether.core.calls import Action
 from retether.core.findings import Decision, Reason
-from retether.core.gaps import Gap, Kind
+from retether.core.gaps import Gap
 from retether.core.situation import Situation
 from retether.core.text import command, timestamp
 
@@ -78,7 +78,7 @@ def traffic_source_removing(gap: Gap, situation: Situation) -> Decision | None:
         until = history.state.drained_at + gap.settings.settle_seconds
         return _wait(Reason.TRAFFIC_SOURCE_REMOVING, why, until)
     # A short drain is noticed soon, and a long one does not use up the chain of rechecks.
-    pause = min(REMOVING_POLL_SECONDS, max(2.0, situation.now - detaches[-1].at))
+    pause = min(REMOVING_POLL_SECONDS, max(3.0, 2 * (situation.now - detaches[-1].at)))
     detail = f"{why}. It is restored after the drain; to hurry, run: retether reconcile --apply"
     return Decision(Reason.TRAFFIC_SOURCE_REMOVING, detail, situation.now + pause)
 
@@ -122,7 +122,7 @@ def _start(gap: Gap, situation: Situation) -> float:
         return removal.at
     # The link may have come back unseen with a write or an attach, and been pulled since.
     state = history.state
-    attached = gap.kind is Kind.MEMBER and gap.asg and situation.asg(gap.asg.name).attached_since
+    attached = situation.asg(gap.asg.name).attached_since if gap.asg else None
     written = state.write.at if state.write else 0.0
     return max(state.missing_since or situation.now, written, attached or 0.0)
 

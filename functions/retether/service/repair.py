@@ -1,6 +1,6 @@
 """Read, decide, act and read back, for one group. Every entry point comes through here."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
@@ -83,7 +83,7 @@ class Repairer:
         group: Group,
         entries: Sequence[Entry],
         calls: Sequence[Call] = (),
-        hints: Sequence[str] = (),
+        hints: Collection[str] = (),
     ) -> Result:
         """Raises if the holds or the manifests cannot be read, and then writes no further link."""
         result, known = Result(group), None
@@ -127,7 +127,7 @@ class Repairer:
         result: Result,
         entries: Sequence[Entry],
         calls: Sequence[Call],
-        hints: Sequence[str],
+        hints: Collection[str],
         known: GroupInfo | None,
     ) -> tuple[Stored[Memory], Controls, Live | None]:
         def glance() -> Live | None:

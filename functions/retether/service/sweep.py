@@ -65,7 +65,7 @@ def sweep(stack: Installation, deadline: float) -> SweepSummary:
                 stack.queue.send(Check(group))
         groups = sorted(desired.groups)
         start = bisect_right(groups, lease.value.resume_after) if lease.value.resume_after else 0
-        visit = partial(_visit, stack, Screen(stack.aws, desired.groups), desired, memories)
+        visit = partial(_visit, stack, Screen(stack.aws, desired.groups), desired, memories, 0)
         for leg in batches(groups[start:] + groups[:start], GROUPS_PER_LEG):
             for group, outcome in zip(leg, stack.aws.each(visit, leg), strict=True):
                 summary.swept += 1
@@ -98,7 +98,7 @@ def survey(stack: Installation, desired: Desired, request: Survey) -> None:
     now, later = due[:GROUPS_PER_SURVEY], due[GROUPS_PER_SURVEY:]
     if now:
         screen = Screen(stack.aws, {group: desired.groups[group] for group in now})
-        stack.aws.each(partial(_visit, stack, screen, desired, memories), now)
+        stack.aws.each(partial(_visit, stack, screen, desired, memories, request.hops), now)
     if later and request.hops < MOST_HOPS:
         stack.queue.send(
             replace(request, after=now[-1], hops=request.hops + 1), SURVEY_PAUSE_SECONDS
@@ -106,7 +106,12 @@ def survey(stack: Installation, desired: Desired, request: Survey) -> None:
 
 
 def _visit(
-    stack: Installation, screen: Screen, desired: Desired, memories: Memories, group: Group
+    stack: Installation,
+    screen: Screen,
+    desired: Desired,
+    memories: Memories,
+    hops: int,
+    group: Group,
 ) -> bool | AwsError:
     """Returns whether the group was queued, or why it could not be read."""
     entries, stored = desired.groups[group], memories.get(group) or Stored(Memory(group))
@@ -115,7 +120,7 @@ def _visit(
         live = replace(live, interfaces=read_interfaces(stack.aws, live, entries))
         seen = assess(entries, live, stored.value, Controls(), Purpose.AUDIT)
         if seen.look_again_at or _has_loose_ends(seen.memory):
-            stack.queue.send(Check(group, tuple(live.asgs)))
+            stack.queue.send(Check(group, tuple(live.asgs), hops=hops))
             return True
         with suppress(ConflictError):  # A worker has looked since, and knows better.
             stack.store.save(stored, seen.memory)

@@ -17,7 +17,7 @@ from retether.core.calls import Action
 from retether.core.desired import Desired
 from retether.core.links import Group
 from retether.core.memory import Controls, Memory, Pulse
-from retether.core.messages import MOST_HOPS, ApiEvent, Check, Heartbeat, Message, Survey
+from retether.core.messages import ApiEvent, Check, Heartbeat, Message, Survey
 from retether.core.remember import record_calls
 from retether.core.routing import Visit
 from retether.core.situation import Purpose
@@ -112,8 +112,7 @@ class Worker:
         stack, entries = self._stack, desired.groups.get(visit.group, ())
         with self._blaming(*visit.message_ids):
             if visit.checks or (entries and visit.prompted and not stack.aws.busy):
-                hints = [name for check in visit.checks for name in check.asgs]
-                result = self._repairer.repair(visit.group, entries, visit.calls, hints)
+                result = self._repairer.repair(visit.group, entries, visit.calls, visit.hints)
                 self._batch.results.append(result)
                 self._follow_up(visit, result)
                 return
@@ -143,14 +142,11 @@ class Worker:
             self._check_later(visit, stored, assessment.look_again_at)
 
     def _check_later(self, visit: Visit, stored: Stored[Memory], moment: float) -> None:
-        """Waiting is a delayed message. One that is already on its way may do."""
-        now, awaited = self._stack.aws.clock.now(), stored.value.check_due
+        """Waiting is a delayed message."""
+        now = self._stack.aws.clock.now()
         delay = min(max(ceil(moment - now), 0), LONGEST_DELAY_SECONDS)
-        arrived = any(check.due == awaited for check in visit.checks)
-        if (now < awaited <= now + delay and not arrived) or visit.hops >= MOST_HOPS:
-            return
-        hints = {name for check in visit.checks for name in check.asgs} - set(stored.value.asgs)
-        self._stack.queue.send(
-            Check(visit.group, (*sorted(hints),), now + delay, visit.hops + 1), delay
-        )
-        self._stack.store.update(stored, lambda memory: replace(memory, check_due=now + delay))
+        if check := visit.next_check(stored.value, now, now + delay):
+            self._stack.queue.send(check, delay)
+            self._stack.store.update(
+                stored, lambda memory: replace(memory, check_due=check.due, check_hops=check.hops)
+            )

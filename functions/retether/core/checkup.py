@@ -1,0 +1,20 @@
+"""The result of checking one part of an installation."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class State(StrEnum):
+    OK = "ok"
+    NOTE = "note"
+    """Worth knowing, but not a fault."""
+    FAILED = "failed"
+    UNKNOWN = "unknown"
+
+
+class Diagnosis(Struct, frozen=True):
+    state: State
+    detail: str
+    fix: str | None = None
+    command: str | None = None

@@ -1,0 +1,30 @@
+"""Groups whose targets an orchestrator chooses. A manifest of them is stale at the next deploy."""
+
+from collections.abc import Iterable
+
+ECS = "ECS"
+KUBERNETES = "Kubernetes"
+
+# Not `kubernetes.io/cluster/`: people also put that on the groups that they attach node ASGs to.
+_TAG_PREFIXES = {
+    ECS: ("AmazonECSManaged", "aws:ecs:"),
+    KUBERNETES: (
+        *("elbv2.k8s.aws/", "ingress.k8s.aws/", "service.k8s.aws/", "gateway.k8s.aws"),
+        *("eks:eks-cluster-name", "ingress.eks.amazonaws.com/", "service.eks.amazonaws.com/"),
+        *("kubernetes.io/service-name", "kubernetes.io/ingress-name"),
+    ),
+}
+_KUBERNETES_NAME_PREFIX = "k8s-"
+
+
+def ownership(name: str, tag_keys: Iterable[str], ecs_service: str | None) -> str | None:
+    """Who owns a group and how that shows, as a sentence. None if nothing suggests an owner."""
+    if ecs_service:
+        return f"{ECS} owns it (service {ecs_service})."
+    for key in sorted(tag_keys):
+        for owner, prefixes in _TAG_PREFIXES.items():
+            if key.startswith(prefixes):
+                return f"{owner} owns it (tag {key})."
+    if name.startswith(_KUBERNETES_NAME_PREFIX):
+        return f"{KUBERNETES} owns it (its name starts with {_KUBERNETES_NAME_PREFIX})."
+    return None
