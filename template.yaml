@@ -13,6 +13,11 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
+  CreateDashboard:
+    Description: Make a CloudWatch dashboard. An account's first three are free.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
   AlertEmail:
     Description: An address to subscribe to the alerts.
     Type: String
@@ -30,6 +35,7 @@ Parameters:
 Conditions:
   MayWrite: !Equals [!Ref ReadOnly, "false"]
   WantsTrail: !Equals [!Ref CreateTrail, "true"]
+  WantsDashboard: !Equals [!Ref CreateDashboard, "true"]
   HasAlertEmail: !Not [!Equals [!Ref AlertEmail, ""]]
   HasWriteTag: !Not [!Equals [!Ref WriteTag, ""]]
 
@@ -309,6 +315,8 @@ Resources:
           Type: Schedule
           Properties:
             Schedule: rate(5 minutes)
+            # The reference makes the first sweep wait for the trail, or it would report none.
+            Description: !If [WantsTrail, !Sub "Started after ${Trail}", !Ref AWS::NoValue]
 
   SweepLogs:
     Type: AWS::Logs::LogGroup
@@ -412,6 +420,193 @@ Resources:
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
                 Resource: "*"
+
+  # ---- Alarms. Those on the sweep's counts ignore missing data, so that a sweep that stops
+  # does not report them cured. Those on silence warm up, since a new stack has sent nothing yet.
+
+  OutageAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-outage"
+      AlarmDescription: >-
+        A protected group had a gap and no healthy target at two sweeps in a row. Run: retether status.
+        See docs/runbook.md#outage
+      Namespace: retether
+      MetricName: OpenOutages
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  SilentSweepAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-silent-sweep"
+      AlarmDescription: >-
+        No sweep has finished in 15 minutes, so missed events stay missed. Run: retether doctor.
+        See docs/runbook.md#silent-sweep
+      Namespace: retether
+      MetricName: ProtectedGroups
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: SampleCount
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      WarmUpConfiguration: {WarmUpPeriodDurationInMinutes: 20}
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  SilentWorkerAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-silent-worker"
+      AlarmDescription: >-
+        No heartbeat has reached the worker in 15 minutes, so repairs may have stopped. Run: retether doctor.
+        See docs/runbook.md#silent-worker
+      Namespace: retether
+      MetricName: Heartbeats
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 3
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      WarmUpConfiguration: {WarmUpPeriodDurationInMinutes: 20}
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  MissingEventsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-missing-events"
+      AlarmDescription: >-
+        API events are not arriving, so a person's removal may be undone. Run: retether doctor.
+        See docs/runbook.md#missing-events
+      Namespace: retether
+      MetricName: MissingEvents
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Sum
+      Period: 900
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  DeadLettersAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-dead-letters"
+      AlarmDescription: >-
+        A message could not be delivered or handled, and is in the dead-letter queue.
+        See docs/runbook.md#dead-letters
+      Namespace: AWS/SQS
+      MetricName: ApproximateNumberOfMessagesVisible
+      Dimensions: [{Name: QueueName, Value: !GetAtt DeadLetterQueue.QueueName}]
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  BrokenManifestAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-broken-manifest"
+      AlarmDescription: >-
+        A manifest cannot be used, and protects nothing. Run: retether doctor.
+        See docs/runbook.md#broken-manifest
+      Namespace: retether
+      MetricName: BrokenManifests
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  UnreadableGroupsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-unreadable-groups"
+      AlarmDescription: >-
+        Every sweep for 30 minutes has failed to read some group. Run: retether audit.
+        See docs/runbook.md#unreadable-groups
+      Namespace: retether
+      MetricName: UnreadableGroups
+      Dimensions: [{Name: Stack, Value: !Ref AWS::StackName}]
+      Statistic: Minimum
+      Period: 900  # a sweep of a large fleet can take this long
+      EvaluationPeriods: 2
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 1
+      TreatMissingData: ignore
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
+  Dashboard:
+    Type: AWS::CloudWatch::Dashboard
+    Condition: WantsDashboard
+    Properties:
+      DashboardName: !Sub "${AWS::StackName}-${AWS::Region}"  # one name space for all Regions
+      DashboardBody: !Sub |
+        {"start": "-P1D", "widgets": [
+          {"type": "alarm", "width": 24, "height": 3, "properties": {
+             "title": "Alarms",
+             "alarms": [
+               "${OutageAlarm.Arn}", "${SilentSweepAlarm.Arn}", "${SilentWorkerAlarm.Arn}",
+               "${MissingEventsAlarm.Arn}", "${DeadLettersAlarm.Arn}",
+               "${BrokenManifestAlarm.Arn}", "${UnreadableGroupsAlarm.Arn}"]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+             "metrics": [
+               ["retether", "OpenOutages", "Stack", "${AWS::StackName}"],
+               ["retether", "GroupsWithGaps", "Stack", "${AWS::StackName}"],
+               ["retether", "UnreadableGroups", "Stack", "${AWS::StackName}"],
+               ["retether", "BrokenManifests", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Links written", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+             "metrics": [
+               ["retether", "Repairs", "Stack", "${AWS::StackName}"],
+               ["retether", "FailedRepairs", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Protected groups", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+             "metrics": [
+               ["retether", "ProtectedGroups", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Event path", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+             "metrics": [
+               ["retether", "Heartbeats", "Stack", "${AWS::StackName}"],
+               ["retether", "MissingEvents", "Stack", "${AWS::StackName}"]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+             "metrics": [
+               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}", {"label": "Waiting"}],
+               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters"}]]}},
+          {"type": "metric", "width": 8, "height": 6, "properties": {
+             "title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+             "metrics": [
+               ["AWS/Lambda", "Errors", "FunctionName", "${Worker}", {"label": "Worker"}],
+               ["AWS/Lambda", "Errors", "FunctionName", "${Sweep}", {"label": "Sweep"}]]}},
+          {"type": "log", "width": 24, "height": 6, "properties": {
+             "title": "Incident alerts", "region": "${AWS::Region}", "view": "table",
+             "query": "SOURCE '${WorkerLogs}' | filter message = 'alert sent' | fields @timestamp, title, incident | sort @timestamp desc | limit 50"}}
+        ]}
 
   # ---- An optional trail
 
