@@ -27,18 +27,15 @@ def describe_asgs(aws: Aws, names: Iterable[str]) -> dict[str, Asg]:
     }
 
 
-def owners_of(aws: Aws, instances: Iterable[str]) -> set[str]:
-    """The names of the ASGs that any of these instances belong to."""
-    return {
-        found["AutoScalingGroupName"]
-        for batch in batches(sorted(instances), NAMES_PER_CALL)
-        for found in aws.items(
-            "autoscaling",
-            "describe_auto_scaling_instances",
-            "AutoScalingInstances",
-            InstanceIds=batch,
-        )
-    }
+def owners_of(aws: Aws, instances: Iterable[str]) -> dict[str, dict[str, str]]:
+    """The lifecycle states of those that belong to an ASG, under that ASG's name."""
+    owners: dict[str, dict[str, str]] = {}
+    operation = "describe_auto_scaling_instances"
+    for batch in batches(sorted(instances), NAMES_PER_CALL):
+        for found in aws.items("autoscaling", operation, "AutoScalingInstances", InstanceIds=batch):
+            states = owners.setdefault(found["AutoScalingGroupName"], {})
+            states[found["InstanceId"]] = found["LifecycleState"]
+    return owners
 
 
 def read_attachment(aws: Aws, asg: Asg, identifier: str) -> Attachment | None:

@@ -44,11 +44,12 @@ class Reader:
         }
         live = self._with_asgs(live, names, entries)
         gaps = find_gaps(entries, live)
-        others = asgs.owners_of(self._aws, _unexplained_instances(live, entries, gaps))
+        owners = asgs.owners_of(self._aws, _unexplained_instances(live, gaps))
+        others = set(owners)
         if _needs_listing(live, entries, memory, gaps):
             others |= set(self._listing().bearing_on(live.identifier, entries))
-        if others - names:
-            live = self._with_asgs(live, others - names, entries)
+        if others:
+            live = _with_warm_pools(self._with_asgs(live, others - names, entries), owners)
             gaps = find_gaps(entries, live)
         return self._with_details(live, entries, gaps)
 
@@ -107,7 +108,22 @@ def target_groups_listed(live: Live, entries: Sequence[Entry]) -> set[str]:
     }
 
 
-def _unexplained_instances(live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> set[str]:
+def _with_warm_pools(live: Live, owners: dict[str, dict[str, str]]) -> Live:
+    """An ASG's description leaves out its warm pool, whose instances run but must not serve."""
+
+    def warm(name: str) -> dict[str, str]:
+        return {i: state for i, state in owners.get(name, {}).items() if state != "InService"}
+
+    return replace(
+        live,
+        asgs={
+            name: replace(asg, instances={**warm(name), **asg.instances})
+            for name, asg in live.asgs.items()
+        },
+    )
+
+
+def _unexplained_instances(live: Live, gaps: list[Gap]) -> set[str]:
     """Instances whose ASG would matter: it may be taking them out, or be a successor."""
     instances = _ids((gap.link for gap in gaps if gap.target), TargetType.INSTANCE)
     if any(gap.link.is_attachment for gap in gaps):
