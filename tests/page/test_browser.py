@@ -73,7 +73,7 @@ def visit(browser, cli, tmp_path):
 
 
 def groups_shown(page):
-    return page.locator(".group > summary > .name:visible").all_inner_texts()
+    return page.locator(".group > summary > .name:visible").all_text_contents()
 
 
 @pytest.mark.parametrize("view", VIEWS)

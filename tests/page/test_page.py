@@ -65,7 +65,7 @@ def test_a_bad_night_reads_from_the_worst_down(fleet, cli, audit):
     assert texts(groups["checkout"].find("summary"), "badge") == ["outage", "1 missing"]
     assert texts(checkout, "name") == ["public-alb", "checkout", "checkout-blue"]
     assert texts(checkout, "reason") == ["observe_mode"]
-    assert "Set `mode: enforce`" in texts(checkout, "step")[0]
+    assert "Set mode: enforce to let it." in texts(checkout, "step")[0]
     assert all(member in text(checkout) for member in fleet.members("checkout-blue"))
 
     (held,) = having(groups["search"], "gap")
@@ -136,6 +136,14 @@ def test_a_group_that_is_gone_says_so(fleet, audit):
     card = cards(audit(code=1))["web"]
 
     assert (texts(card, "figure"), texts(card, "reason")) == (["does not exist"], ["group_gone"])
+
+
+def test_a_group_that_no_load_balancer_uses_is_no_outage(web, fleet, audit):
+    fleet.stop_listening(fleet.identifier("web"))
+
+    page = audit(code=0)
+
+    assert (headline(page), texts(cards(page)["web"], "figure")) == ("In sync", ["not in use"])
 
 
 def test_an_empty_fleet_does_not_pass_for_a_protected_one(audit):

@@ -50,7 +50,7 @@ def _masthead(sections: Sequence[Section]) -> Html:
 
 def _filter() -> Html:
     """The script reveals it, since it does nothing without one."""
-    hint = "Filter by group, ASG, target, tag or reason"
+    hint = "Filter by name, target, tag or reason"
     box = tag("input", type="search", placeholder=hint, aria_label=hint, spellcheck="false")
     return tag("div", "filter", box, tag("output", "soft"), role="search", hidden=True)
 

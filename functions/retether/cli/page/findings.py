@@ -36,6 +36,9 @@ def next_step(finding: Finding) -> Html:
     # A second "run:" came from a name or a hold's reason, and must not be offered for pasting.
     if finding.reason in _END_IN_A_COMMAND and len(commands) == 1:
         return tag("p", "step", words, tag("code", "command", commands))
+    if finding.reason is Reason.OBSERVE_MODE:  # It quotes no name, so its backticks are ours.
+        parts = enumerate(finding.detail.split("`"))
+        return tag("p", "step", (tag("code", "", p) if n % 2 else p.strip() for n, p in parts))
     return tag("p", "step", finding.detail)
 
 

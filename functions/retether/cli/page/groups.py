@@ -57,7 +57,7 @@ def _drawing(report: GroupReport) -> Html:
     nobody = tag("span", "soft", "none" if live else "not read")
     front = tag("div", "node", tag("span", "kind", "load balancer"), balancers or nobody)
     info = live.info if live else None
-    facts = info and info.target_type + (f", port {info.port}" if info.port else "")
+    facts = info and info.target_type + (f" · port {info.port}" if info.port else "")
     group = tag(
         "div",
         "node hub",
@@ -78,4 +78,6 @@ def _balancers(live: Live | None) -> tuple[str, ...]:
 def _health(live: Live | None) -> str:
     if live is None:
         return "could not be read"
-    return f"{live.healthy_count():,} healthy" if live.info else "does not exist"
+    if live.info is None:
+        return "does not exist"
+    return f"{live.healthy_count():,} healthy" if live.in_use else "not in use"

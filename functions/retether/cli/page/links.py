@@ -39,8 +39,7 @@ def branches(findings: Sequence[Finding], live: Live | None) -> Iterator[Html]:
     }
     states = ((link.subject(live.port), health) for link, health in live.targets.items())
     if targets := [(subject, health) for subject, health in states if subject not in drawn]:
-        line = [_kind(count(len(targets), "target")), _tally(targets)]
-        yield _branch("present", line, _chips(targets))
+        yield _branch("present", [_kind("targets"), _tally(targets)], _chips(targets))
 
 
 def _alike(findings: Iterable[Finding]) -> Iterable[list[Finding]]:
