@@ -1,0 +1,245 @@
+"""Checks each part of an installation on its own, and says how to mend it. It writes nothing."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+
+from retether.aws import wiring
+from retether.aws.bucket import ManifestBucket
+from retether.aws.session import Aws
+from retether.aws.stack import Stack
+from retether.aws.trail import trail_is_logging
+from retether.core.checkup import Diagnosis, State
+from retether.core.memory import Controls, Pulse, SweepState
+from retether.core.text import command, count, duration, listing, timestamp
+from retether.errors import AwsError, RetetherError, SetupError
+from retether.service.manifests import BucketManifests
+from retether.service.store import Store
+
+SILENCE_SECONDS = 900
+"""Three turns of the sweep's schedule."""
+
+_RULES = {
+    "api_rule": ("ApiCallRule", "removals wait for the sweep, and deliberate ones are undone"),
+    "manifest_rule": ("ManifestRule", "a new manifest waits for the sweep"),
+    "schedule": ("SweepSchedule", "no sweep runs"),
+}
+_MAPPING = "WorkerQueue"
+
+
+class Doctor:
+    """The stack and its store are looked up by each check, so that a denial fails only those."""
+
+    def __init__(
+        self,
+        aws: Aws,
+        stack: Callable[[], Stack],
+        store: Callable[[], Store],
+        profile: str | None = None,
+    ) -> None:
+        self._aws = aws
+        self._stack = stack
+        self._store = store
+        self._place = ["--region", aws.region, *(["--profile", profile] if profile else [])]
+
+    def examine(self) -> dict[str, Diagnosis]:
+        checks: dict[str, Callable[[], Diagnosis]] = {
+            "stack": self._deployed,
+            "trail": self._trail,
+            **{name: partial(self._rule, *about) for name, about in _RULES.items()},
+            "event_source": self._event_source,
+            "heartbeat": self._heartbeat,
+            "sweep": self._sweep,
+            "dead_letters": self._dead_letters,
+            "manifests": self._manifests,
+            "alerts": self._alerts,
+            "stop_switch": self._stop_switch,
+            "read_only": self._read_only,
+        }
+        return {name: _attempt(check) for name, check in checks.items()}
+
+    def _deployed(self) -> Diagnosis:
+        name, status = self._stack().name, self._deployment.status
+        detail = f"{name} is {status}."
+        if status in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"):
+            return Diagnosis(State.OK, detail)
+        # An update that was rolled back leaves the earlier release working.
+        is_passing = status.startswith(("CREATE", "UPDATE", "IMPORT")) and "FAILED" not in status
+        return Diagnosis(
+            State.NOTE if is_passing else State.FAILED,
+            detail,
+            "Its events say what is happening, or what to mend before you deploy again.",
+            self._cli("cloudformation", "describe-stack-events", "--stack-name", name),
+        )
+
+    def _trail(self) -> Diagnosis:
+        if trail_is_logging(self._aws):
+            return Diagnosis(State.OK, "A trail logs management events.")
+        detail = "No trail logs management writes, so a person's removal looks like any other."
+        stack = self._stack()
+        if trail := self._resources.get("Trail"):
+            start = self._cli("cloudtrail", "start-logging", "--name", trail)
+            return Diagnosis(State.FAILED, detail, "Start the stack's own trail.", start)
+        kept = sorted(stack.parameters.keys() - {"CreateTrail"})
+        update = self._cli(
+            *("cloudformation", "update-stack", "--stack-name", stack.name),
+            *("--use-previous-template", "--capabilities", "CAPABILITY_IAM"),
+            *("CAPABILITY_AUTO_EXPAND", "--parameters"),
+            "ParameterKey=CreateTrail,ParameterValue=true",
+            *(f"ParameterKey={key},UsePreviousValue=true" for key in kept),
+        )
+        return Diagnosis(State.FAILED, detail, "Start a trail, or let the stack make one.", update)
+
+    def _rule(self, logical_id: str, harm: str) -> Diagnosis:
+        name = self._resource(logical_id)
+        rule = wiring.read_rule(self._aws, name)
+        if rule is None or not rule.has_target:
+            return self._drifted(f"{name} {'has no target' if rule else 'is gone'}, so {harm}.")
+        if not rule.enabled:
+            enable = self._cli("events", "enable-rule", "--name", name)
+            return Diagnosis(State.FAILED, f"{name} is disabled, so {harm}.", "Enable it.", enable)
+        return Diagnosis(State.OK, f"{name} is enabled.")
+
+    def _event_source(self) -> Diagnosis:
+        uuid = self._resource(_MAPPING)
+        state = wiring.mapping_state(self._aws, uuid)
+        if state in ("Enabled", "Enabling", "Creating", "Updating"):
+            return Diagnosis(State.OK, "The worker reads its queue.")
+        detail = (
+            f"The worker's event source is {(state or 'gone').lower()}, so nothing is repaired."
+        )
+        if state in (None, "Deleting"):
+            return self._drifted(detail)
+        enable = self._cli("lambda", "update-event-source-mapping", "--uuid", uuid, "--enabled")
+        return Diagnosis(State.FAILED, detail, "Enable it.", enable)
+
+    def _heartbeat(self) -> Diagnosis:
+        at = self._store().stack_record(Pulse).value.at
+        fix = "Mend the schedule or the event source if one fails, or else read the worker's log."
+        return self._recent("heartbeat", at, fix, "WorkerLogs")
+
+    def _sweep(self) -> Diagnosis:
+        at = self._store().stack_record(SweepState).value.finished_at
+        fix = "Mend the schedule if it fails, or else read the sweep's log."
+        return self._recent("sweep", at, fix, "SweepLogs")
+
+    def _recent(self, what: str, at: float, fix: str, logs: str) -> Diagnosis:
+        now = self._aws.clock.now()
+        detail = f"The last {what} was {duration(max(0, now - at))} ago."
+        if now - at <= SILENCE_SECONDS:
+            return Diagnosis(State.OK, detail)
+        if now - self._deployment.created_at <= SILENCE_SECONDS:
+            return Diagnosis(State.NOTE, f"The stack is new, and has yet to have its first {what}.")
+        try:
+            tail = self._cli("logs", "tail", self._resource(logs), "--since", "1h")
+        except RetetherError:
+            tail = None
+        return Diagnosis(State.FAILED, detail if at else f"There has been no {what}.", fix, tail)
+
+    def _dead_letters(self) -> Diagnosis:
+        url = self._stack().output("DeadLetterQueueUrl")
+        if not (depth := wiring.queue_depth(self._aws, url)):
+            return Diagnosis(State.OK, "The dead-letter queue is empty.")
+        return Diagnosis(
+            State.FAILED,
+            f"The dead-letter queue holds {count(depth, 'message')}.",
+            "Read them, mend the cause that the worker's log gives, then purge the queue.",
+            self._cli("sqs", "receive-message", "--queue-url", url),
+        )
+
+    def _manifests(self) -> Diagnosis:
+        aws = self._aws
+        bucket = ManifestBucket(aws, self._stack().output("Bucket"))
+        desired = BucketManifests(aws, bucket, lambda: aws.identity["Account"])()
+        if desired.broken:
+            for broken in desired.broken:
+                bucket.get(broken.source)  # Raises if it is only this caller who cannot read it.
+            return Diagnosis(
+                State.FAILED,
+                f"Broken, and protecting nothing: {listing([b.source for b in desired.broken])}.",
+                "Correct the faults that this lists, and publish again.",
+                self._retether("manifests"),
+            )
+        if not desired.groups:
+            return Diagnosis(
+                State.FAILED,
+                "No manifest lists a group, so nothing is protected.",
+                "Publish one.",
+                f"{command('retether', 'snapshot', *self._place)} > fleet.yaml && "
+                + self._retether("publish", "fleet.yaml"),
+            )
+        return Diagnosis(State.OK, f"The manifests list {count(len(desired.groups), 'group')}.")
+
+    def _alerts(self) -> Diagnosis:
+        topic = self._stack().output("TopicArn")
+        confirmed, pending = wiring.count_subscriptions(self._aws, topic)
+        if confirmed:
+            return Diagnosis(State.OK, f"Alerts go to {count(confirmed, 'subscription')}.")
+        if pending:
+            fix = "Open the link in the message from AWS Notifications."
+            return Diagnosis(State.FAILED, "No subscription is confirmed, so nobody is told.", fix)
+        return Diagnosis(
+            State.FAILED,
+            "Nothing subscribes to the alerts, so nobody is told.",
+            "Subscribe with your address in place of ADDRESS, and confirm by email.",
+            self._cli(
+                *("sns", "subscribe", "--topic-arn", topic),
+                *("--protocol", "email", "--notification-endpoint", "ADDRESS"),
+            ),
+        )
+
+    def _stop_switch(self) -> Diagnosis:
+        stop = self._store().stack_record(Controls).value.stop
+        if stop is None or stop.until <= self._aws.clock.now():
+            return Diagnosis(State.OK, "The stop switch is off.")
+        detail = f"{stop.by} holds everything until {timestamp(stop.until)} ({stop.reason})."
+        release = self._retether("release", "--all")
+        return Diagnosis(State.NOTE, detail, "Release it to let repairs resume.", release)
+
+    def _read_only(self) -> Diagnosis:
+        if not self._stack().read_only:
+            return Diagnosis(State.OK, "The worker may register and attach.")
+        fix = "Deploy with ReadOnly=false to let it repair."
+        return Diagnosis(State.NOTE, "The stack is ReadOnly, so it only observes.", fix)
+
+    def _drifted(self, detail: str) -> Diagnosis:
+        return Diagnosis(
+            State.FAILED,
+            detail,
+            "Deploying again does not bring it back. Recreate it as template.yaml defines it; "
+            "drift detection shows what else differs.",
+            self._cli("cloudformation", "detect-stack-drift", "--stack-name", self._stack().name),
+        )
+
+    @cached_property
+    def _deployment(self) -> wiring.Deployment:
+        return wiring.read_deployment(self._aws, self._stack().name)
+
+    @cached_property
+    def _resources(self) -> dict[str, str]:
+        return wiring.physical_ids(self._aws, self._stack().name)
+
+    def _resource(self, logical_id: str) -> str:
+        if logical_id not in self._resources:
+            raise RetetherError(
+                f"The stack has no {logical_id}: wait for its deploy to finish, or name "
+                "retether's stack with --stack."
+            )
+        return self._resources[logical_id]
+
+    def _cli(self, *words: str) -> str:
+        return command("aws", *words, *self._place)
+
+    def _retether(self, *words: str) -> str:
+        return command("retether", *words, "--stack", self._stack().name, *self._place)
+
+
+def _attempt(check: Callable[[], Diagnosis]) -> Diagnosis:
+    try:
+        return check()
+    except SetupError:
+        raise
+    except AwsError as error:
+        fix = f"Allow {error.operation}, and try again." if error.denied else "Try again."
+        return Diagnosis(State.UNKNOWN, str(error), fix)
+    except RetetherError as error:
+        return Diagnosis(State.UNKNOWN, str(error))

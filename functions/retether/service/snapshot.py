@@ -1,0 +1,160 @@
+"""Reads what is behind many groups, to make a manifest of it. Any failed read raises."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import count
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.aws import asgs, ec2, groups, owners
+from retether.aws.session import Aws
+from retether.core.asg_index import AsgIndex
+from retether.core.desired import Entry, Settings, WantedTarget
+from retether.core.links import Group, GroupKind, TargetType
+from retether.core.live import Asg, GroupInfo, Live
+from retether.core.ownership import ownership
+from retether.core.snapshot import Omission, across_reads, capture
+from retether.errors import AwsError, RetetherError
+from retether.service.audit import Progress
+
+
+class Choice(Struct, frozen=True):
+    """A group must fit every part that is given."""
+
+    names: Collection[str] = ()
+    tags: Mapping[str, str] = {}
+    ask_ecs: bool = True
+
+
+class Snapshot(Struct, frozen=True):
+    entries: list[Entry]
+    omissions: list[Omission]
+
+
+class _Read(Struct, frozen=True):
+    info: GroupInfo
+    live: Live
+    targets: list[WantedTarget]
+
+
+def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -> Snapshot:
+    # ASGs come first: a group that one of them lists must then be in the later listing.
+    earlier = asgs.list_asgs(aws)
+    listings = aws.each(lambda kind: groups.list_groups(aws, kind), GroupKind)
+    existing = sorted((info for found in listings for info in found), key=lambda info: info.group)
+    chosen, omissions = _choose(aws, existing, choice)
+    done = count(1)
+
+    def read(info: GroupInfo) -> _Read | None:
+        found = _read(aws, info)
+        progress(next(done), len(chosen))
+        return found
+
+    reads = [found for found in aws.each(read, chosen) if found]
+    known = across_reads(earlier, asgs.list_asgs(aws))
+    index = AsgIndex(known.values())
+    asg_of = {instance: asg for asg in known.values() for instance in asg.instances}
+    deleted, outside = _deleted(earlier, existing), _outside_vpc(aws, reads)
+
+    def complete(found: _Read) -> tuple[Entry | None, list[Omission]]:
+        info = found.info
+        # An ASG that is Removing may no longer list the group, and shows only by its instances.
+        through_targets = (asg_of[link.id] for link in found.live.targets if link.id in asg_of)
+        bearing = index.bearing_on(info.identifier, ()) | {a.name: a for a in through_targets}
+        states = {n: asgs.read_attachment(aws, a, info.identifier) for n, a in bearing.items()}
+        live = replace(
+            found.live,
+            asgs=bearing,
+            attachments={name: state for name, state in states.items() if state},
+            outside_vpc=outside.get(info.vpc_id or "", frozenset()),
+            deleted_groups=deleted,
+        )
+        return capture(info.group, live, found.targets, settings)
+
+    captured = aws.each(complete, reads)
+    omissions += [omission for _, of_group in captured for omission in of_group]
+    entries = [entry for entry, _ in captured if entry]
+    return Snapshot(entries, sorted(omissions, key=lambda omission: omission.group))
+
+
+def _choose(
+    aws: Aws, existing: Sequence[GroupInfo], choice: Choice
+) -> tuple[list[GroupInfo], list[Omission]]:
+    """The groups to read, and the chosen ones that an orchestrator owns."""
+    names = {info.group.name for info in existing}
+    for name in sorted(set(choice.names) - names):
+        close = get_close_matches(name, sorted(names), 1)
+        hint = f"Did you mean {close[0]}?" if close else "Check the spelling and the Region."
+        raise RetetherError(f"There is no group named {name} in {aws.region}. {hint}")
+    named = [info for info in existing if not choice.names or info.group.name in choice.names]
+    tags, services = aws.together(
+        lambda: owners.read_tags(aws, named),
+        lambda: _ecs_services(aws) if named and choice.ask_ecs else {},
+    )
+    chosen, omissions = [], []
+    for info in named:
+        own_tags = tags.get(info.identifier, {})
+        if not choice.tags.items() <= own_tags.items():
+            continue
+        if why := ownership(info.group.name, own_tags, services.get(info.identifier)):
+            omissions.append(Omission(info.group, why))
+        else:
+            chosen.append(info)
+    if choice.tags and not (chosen or omissions):
+        wanted = " and ".join(f"{key}={value}" for key, value in choice.tags.items())
+        raise RetetherError(f"No chosen group in {aws.region} is tagged {wanted}. Check --tag.")
+    return chosen, omissions
+
+
+def _ecs_services(aws: Aws) -> dict[str, str]:
+    try:
+        return owners.ecs_services(aws)
+    except AwsError as error:
+        if not error.denied:
+            raise
+        # Most groups that ECS fills have no tag of its own, and their targets look like any other.
+        raise RetetherError(
+            f"ecs:{error.operation} was denied, so ECS's tasks could end up in the manifest. Allow "
+            "ecs:ListClusters, ecs:ListServices and ecs:DescribeServices, or add --skip-ecs if no "
+            "ECS service uses these groups."
+        ) from error
+
+
+def _read(aws: Aws, info: GroupInfo) -> _Read | None:
+    """None if the group has just been deleted."""
+    at = aws.clock.now()
+    if info.group.kind is GroupKind.CLASSIC:
+        health = groups.read_targets(aws, info)
+        if health is None:
+            return None
+        return _Read(info, Live(at, info, health), [WantedTarget(link) for link in health])
+    try:
+        described = {groups.target_link(d, info): d for d in groups.describe_targets(aws, info)}
+    except AwsError as error:
+        if error.code == "TargetGroupNotFound":
+            return None
+        raise
+    health = {link: groups.health_of(each) for link, each in described.items()}
+    targets = [
+        WantedTarget(link, d["Target"].get("AvailabilityZone"), d["Target"].get("QuicServerId"))
+        for link, d in described.items()
+    ]
+    return _Read(info, Live(at, info, health), targets)
+
+
+def _deleted(listed_by: Iterable[Asg], existing: Iterable[GroupInfo]) -> frozenset[str]:
+    sources = {source for asg in listed_by for source in asg.sources}
+    arns = (arn for arn in sources if arn.startswith("arn:") and Group.from_identifier(arn))
+    return frozenset(arns) - {info.identifier for info in existing}
+
+
+def _outside_vpc(aws: Aws, reads: Iterable[_Read]) -> dict[str, frozenset[str]]:
+    """For each VPC, the addresses in its groups that lie outside it."""
+    addresses: dict[str, set[str]] = defaultdict(set)
+    for found in reads:
+        if found.info.vpc_id and found.info.target_type is TargetType.IP:
+            addresses[found.info.vpc_id] |= {link.id for link in found.live.targets}
+    outside = aws.each(lambda vpc_id: ec2.outside_vpc(aws, vpc_id, addresses[vpc_id]), addresses)
+    return dict(zip(addresses, outside, strict=True))
