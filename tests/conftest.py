@@ -7,6 +7,7 @@ import pytest
 from retether.cli.app import main
 from retether.sandbox.fleet import Fleet
 from retether.sandbox.sandbox import Options, Sandbox
+from tests.stack.iam import assert_calls_allowed
 from tests.support import OPERATOR, Ran
 
 # No test may find real credentials or a real endpoint.
@@ -42,6 +43,7 @@ def box(request, options):
     with Sandbox(Options(**switches)) as opened:
         yield opened
         assert opened.crashes == []
+        assert_calls_allowed(opened)
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 
 from retether.sandbox.actors import Actor, assumed_role
+from retether.sandbox.calls import Fault
 
 OPERATOR = Actor("operator", assumed_role("operator", "on-call"))
 """Runs the command line."""
@@ -67,3 +68,14 @@ def findings(box, *groups):
 
 def reasons(box, *groups):
     return {finding["subject"]: finding["reason"] for finding in findings(box, *groups)}
+
+
+def refuse(box, operation, code="AccessDenied"):
+    """Fail every such call until the hook that this returns is removed from `before_call`."""
+
+    def hook(call):
+        if call.operation == operation:
+            raise Fault(code, 403 if code == "AccessDenied" else 400)
+
+    box.before_call.append(hook)
+    return hook

@@ -10,10 +10,15 @@ from retether import __version__
 from retether.cli.commands import (
     audit,
     check_plan,
+    demo,
+    doctor,
     holds,
     import_,
     incidents,
+    manifests,
+    publish,
     sandbox,
+    snapshot,
     terraform,
     validate,
 )
@@ -28,8 +33,19 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="Example: retether audit --manifest web.yaml",
 )
-for module in (validate, audit, holds, incidents, check_plan, import_, terraform, sandbox):
-    app.add_typer(module.commands)
+_PANELS = {
+    "Protect": (snapshot, validate, publish, manifests, doctor),
+    "On call": (audit, incidents, holds),
+    "Terraform": (check_plan, import_, terraform),
+    "Try it": (demo, sandbox),
+}
+for panel, modules in _PANELS.items():
+    for module in modules:
+        for command in module.commands.registered_commands:
+            command.rich_help_panel = panel
+        for group in module.commands.registered_groups:
+            group.rich_help_panel = panel
+        app.add_typer(module.commands)
 
 
 def _print_version(asked: bool) -> None:

@@ -80,10 +80,12 @@ def _inert(text: str) -> str:
 
 def incident_alert(memory: Memory, incident: Incident, place: Place) -> Alert:
     topics = {concern.topic for concern in incident.untold}
-    healthy = f"{count(memory.healthy, 'healthy target')} now"
+    state = f"{'OUTAGE, ' if memory.outage else ''}{count(memory.healthy, 'healthy target')}"
+    if any(repair.restored and not repair.healthy for repair in incident.repairs):
+        state += ", until what was restored passes its health check"
     lines = [
         f"Group: {incident.group.name} in account {place.account}, {place.region}",
-        f"State: {'OUTAGE, ' if memory.outage else ''}{healthy}",
+        f"State: {state}",
         *([f"Owner: {', '.join(incident.owners)}"] if incident.owners else ()),
         f"Incident: {incident.id}",
         "",
