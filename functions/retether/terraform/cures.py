@@ -46,17 +46,24 @@ class Cures:
 
     def for_early_detach(self, claim: Claim, successor: Resource) -> str:
         remover = claim.resource
-        if successor is remover:
-            if holder := self._replaced_holder(claim):
-                return self._once(self._overlap, holder)
-            note = comment("Attach the new ASG before the old one is detached.")
-            return _text([note, *_resource(remover, _CREATE_FIRST)])
-        if successor.type == remover.type and not (remover.created or successor.deleted):
-            moved = hcl.moved(remover.address, successor.address)
-            note = comment("As one resource, the new link is made before the old one goes.")
-            return _text([note, *_resource(successor, _CREATE_FIRST), "", *moved])
-        first = command("terraform", "apply", f"-target={successor.address}")
-        return _text([comment("Attach the new ASG in an apply of its own, first:"), comment(first)])
+        if successor is remover and (holder := self._replaced_holder(claim)):
+            return self._once(self._overlap, holder)
+        # Terraform orders a create before a delete only within one resource, so pair them up.
+        pairs: list[tuple[Resource, Resource | None]] = [(remover, successor)]
+        for old_asg in self._plan.estate.holders(claim.tie):
+            if old_asg.deleted and not (old_asg.created or old_asg is remover):
+                pairs.append((old_asg, self._plan.new_asg(successor)))
+        lines = [comment("Attach the new ASG before the old one is detached.")]
+        for old, new in pairs:
+            if new and new.type == old.type and (new is old or not (old.created or new.deleted)):
+                lines += _resource(new, _CREATE_FIRST)
+                lines += [] if new is old else hcl.moved(old.address, new.address)
+            else:
+                steps_apart = (
+                    "Keep the old ASG and its attachment, and remove them in a later apply."
+                )
+                return _text([lines[0], comment(steps_apart)])
+        return _text(lines)
 
     def for_other_owner(self, claim: Claim) -> str:
         resource = claim.resource

@@ -105,6 +105,14 @@ class Plan:
         # While another ASG stays on the group, nothing is waiting for the newcomer.
         return None if site.identifier in self._served else next(iter(arrivals), None)
 
+    def new_asg(self, successor: Resource) -> Resource | None:
+        """The ASG that a successor attaches, if only one can be meant."""
+        if successor.type == ASG or successor.after is None:
+            return successor
+        name = successor.after.autoscaling_group_name
+        found = self._new_asgs.get(name) or [a for asgs in self._new_asgs.values() for a in asgs]
+        return found[0] if len(found) == 1 else None
+
     @cached_property
     def deleted_groups(self) -> set[str | None]:
         return {
@@ -189,13 +197,17 @@ class Plan:
         return {item.address: item.before for item in changes_of(self._document.resource_drift)}
 
     @cached_property
+    def _new_asgs(self) -> dict[str | None, list[Resource]]:
+        found: dict[str | None, list[Resource]] = {}
+        for resource in self.estate.resources:
+            if resource.type == ASG and resource.created and resource.after:
+                found.setdefault(resource.after.name, []).append(resource)
+        return found
+
+    @cached_property
     def _arrivals(self) -> dict[str | None, dict[Resource, None]]:
         """By group, the resources that attach a new ASG to it. The key is None for a new group."""
-        new = {
-            resource.after.name
-            for resource in self.estate.resources
-            if resource.type == ASG and resource.created and resource.after
-        }
+        new = self._new_asgs
         found: dict[str | None, dict[Resource, None]] = {}
         for resource in self.estate.resources if new else ():
             if resource.created and resource.after and resource.type in {ASG, *ASG_ATTACHMENTS}:

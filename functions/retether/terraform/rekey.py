@@ -37,12 +37,12 @@ class Rekeying:
     def cure(self, family: Family) -> list[str]:
         members = self._members[family.block]
         path = self._paths[members[0]][: family.depth + 1]
-        varying = _varying(members)
-        if any(member.sensitive(varying) for member in members):
+        varying = self._varying(members, family.depth)
+        # A sensitive value can be neither shown nor used as a key.
+        if not varying or any(member.sensitive(varying) for member in members):
             return [
                 comment(f"Give {block_of(path)} a for_each in place of count, with keys that stay"),
                 comment("with their links, and a moved block from each old index to its key."),
-                comment("The links are marked sensitive, so they cannot be the keys."),
             ]
         head = [self._for_each(members, path, varying), *self._arguments(members[0], path, varying)]
         lines = [
@@ -62,14 +62,29 @@ class Rekeying:
                 lines += hcl.moved(old_address, new_address)
         return lines
 
+    def _varying(self, members: list[Resource], depth: int) -> tuple[str, ...]:
+        """The attributes that tell apart instances which differ only in the key at `depth`."""
+        siblings: dict[Path, list[Values]] = {}
+        for member in members:
+            path = self._paths[member]
+            states = siblings.setdefault(path[:depth] + path[depth + 1 :], [])
+            states += filter(None, (member.before, member.after))
+        return tuple(
+            name
+            for name in IDENTIFYING
+            if any(len({getattr(v, name) for v in s} - {None}) > 1 for s in siblings.values())
+        )
+
     def _for_each(self, members: list[Resource], path: Path, varying: tuple[str, ...]) -> str:
         counted = self._estate.configuration.counted_over(path)
         source = counted[0] if len(counted) == 1 else "the list"
         if len({self._paths[member][: len(path) - 1] for member in members}) > 1:
             # Several instances of a module share this block, so no literal fits them all.
-            if len(varying) == 1 and len(counted) == 1:
+            used = {*self._estate.configuration.references(path, varying[0])} - {"count.index"}
+            if len(varying) == 1 and used == {source}:
                 return f"for_each = toset({source}) # in place of count"
-            return f"for_each = {{}} {comment(f'in place of count: fill it from {source}')}"
+            # Not valid as it stands: an empty value, if pasted, would remove every link.
+            return f"for_each = ... {comment(f'in place of count: {source}, keyed as below')}"
         afters = [member.after for member in members if member.after]
         known = [after for after in afters if all(_value(after, name) for name in varying)]
         advice = f"in place of count; better built from {source}"
@@ -119,16 +134,6 @@ class Rekeying:
     @cached_property
     def _shifting(self) -> set[str]:
         return {block for resource, block in self._block_of.items() if resource.replaced}
-
-
-def _varying(members: list[Resource]) -> tuple[str, ...]:
-    """The attributes that tell one instance's link from another's."""
-    states = [values for item in members for values in (item.before, item.after) if values]
-    return tuple(
-        name
-        for name in IDENTIFYING
-        if len({value for values in states if (value := getattr(values, name))}) > 1
-    )
 
 
 def _value(values: Values, name: str) -> str:
