@@ -14,10 +14,11 @@ RUN := scripts/without-aws
 PYTEST := $(RUN) .venv/bin/pytest
 SAM := scripts/sam
 BUILD := .aws-sam/build
+STACK_SET := .aws-sam/stack-set
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help demo test lint build deploy requirements bench test-artifact test-browser \
+.PHONY: help demo test lint build deploy stack-set requirements bench test-artifact test-browser \
 	test-guards test-install test-long test-terraform
 
 help: ## List the targets
@@ -46,6 +47,10 @@ deploy: build ## Deploy with your AWS credentials. Takes PARAMETERS="ReadOnly=tr
 	$(SAM) deploy --template-file $(BUILD)/template.yaml --stack-name $(STACK) --resolve-s3 \
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
 		$(if $(PARAMETERS),--parameter-overrides $(PARAMETERS)) $(ARGS)
+
+stack-set: $(VENV) build ## Package the stack for a roll-out across an organisation
+	$(RUN) .venv/bin/python infra/package.py template.yaml $(BUILD)/Worker $(STACK_SET)
+	$(RUN) .tools/sam/bin/cfn-lint infra/*.yaml $(STACK_SET)/*.json
 
 requirements: $(UV) ## Export functions/requirements.txt from uv.lock
 	@$(EXPORT) --output-file functions/requirements.txt

@@ -657,25 +657,37 @@ Resources:
               StringEquals:
                 aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${AWS::StackName}-trail
 
+# The exports are for the policies in infra/.
 Outputs:
   Bucket:
     Description: Manifests go under manifests/
     Value: !Ref Bucket
+    Export: {Name: !Sub "${AWS::StackName}-Bucket"}
   Table:
     Description: Memory, holds and incidents
     Value: !Ref Table
+    Export: {Name: !Sub "${AWS::StackName}-Table"}
   QueueUrl:
     Description: The worker's queue
     Value: !Ref Queue
+  QueueArn:
+    Value: !GetAtt Queue.Arn
+    Export: {Name: !Sub "${AWS::StackName}-QueueArn"}
   DeadLetterQueueUrl:
     Description: Messages that could not be handled
     Value: !Ref DeadLetterQueue
+  DeadLetterQueueArn:
+    Value: !GetAtt DeadLetterQueue.Arn
+    Export: {Name: !Sub "${AWS::StackName}-DeadLetterQueueArn"}
   TopicArn:
     Description: Subscribe to this for alerts and alarms
     Value: !Ref Topic
+    Export: {Name: !Sub "${AWS::StackName}-TopicArn"}
   AuditFunction:
     Description: Invoke with {} to audit everything
     Value: !Ref Audit
+    Export: {Name: !Sub "${AWS::StackName}-AuditFunction"}
   SweepFunction:
     Description: Invoke with {} to sweep now
     Value: !Ref Sweep
+    Export: {Name: !Sub "${AWS::StackName}-SweepFunction"}

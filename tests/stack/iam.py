@@ -79,8 +79,6 @@ def requests_of(box, call):
     def context(key):
         if key.startswith("aws:ResourceTag/"):
             return _tags(box, call).get(key.partition("/")[2])
-        if key == "dynamodb:LeadingKeys":
-            return _partition_key(call.parameters)
         raise NotImplementedError(f"The condition key {key} is not evaluated.")
 
     return [Request(each, resource, context) for each in sorted(actions)]
@@ -139,7 +137,9 @@ def _resource(call):
             return given.get("Name") or given.get("TrailName") or "*"
         case "events" if name := given.get("Name") or given.get("Rule"):
             return f"arn:aws:events:{here}:rule/{name}"
-        case "lambda" if call.operation != "ListEventSourceMappings":
+        case "lambda" if "UUID" in given:
+            return f"arn:aws:lambda:{here}:event-source-mapping:{given['UUID']}"
+        case "lambda" if call.operation == "Invoke":
             return f"arn:aws:lambda:{here}:function:{given['FunctionName'].rpartition(':')[2]}"
     return "*"  # Only a grant on every resource allows it, which errs on the side of denying.
 
@@ -158,11 +158,6 @@ def _tags(box, call):
     return {tag["Key"]: tag["Value"] for tag in tagged.get("Tags", ())}
 
 
-def _partition_key(given):
-    item = given.get("Key") or given.get("Item")
-    return (item["kind"] if item else given["ExpressionAttributeValues"][":kind"])["S"]
-
-
 def _applies(statement, request):
     return (
         any(_like(each.lower(), request.action.lower()) for each in _listed(statement["Action"]))
@@ -178,8 +173,6 @@ def _applies(statement, request):
 def _holds(operator, value, allowed):
     if operator == "StringEquals":
         return value in allowed
-    if operator == "ForAllValues:StringEquals":
-        return value is None or value in allowed
     raise NotImplementedError(f"The operator {operator} is not evaluated.")
 
 

@@ -1,0 +1,37 @@
+"""A fleet with one link of each kind, for tests that must reach every AWS call."""
+
+from retether.sandbox.actors import TERRAFORM
+from tests.support import entry, group_of_instances, group_with_asg, protect
+
+GROUPS = ("web", "api", "pods", "old-web", "old-api")
+
+
+def protect_one_of_each(fleet):
+    group_with_asg(fleet, "web", "web-blue")
+    group_with_asg(fleet, "old-web", "old-blue", classic=True)
+    instances = group_of_instances(fleet, "api")
+    old_instances = group_of_instances(fleet, "old-api", classic=True)
+    fleet.target_group("pods", target_type="ip")
+    addresses = [fleet.address(), fleet.address()]
+    fleet.register("pods", *addresses)
+    protect(
+        fleet,
+        entry("web", asgs=["web-blue"]),
+        entry("api", targets=instances),
+        entry("pods", targets=addresses),
+        classic=[entry("old-web", asgs=["old-blue"]), entry("old-api", targets=old_instances)],
+    )
+
+
+def remove_every_link(fleet):
+    """One address is also given up, so it cannot be restored."""
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    fleet.detach("old-blue", "old-web", by=TERRAFORM)
+    address = min(fleet.registered("pods"))
+    for group in ("api", "old-api", "pods"):
+        fleet.deregister(group, *fleet.registered(group), by=TERRAFORM)
+    fleet.release_address(address)
+
+
+def serving(fleet):
+    return {group for group in GROUPS if fleet.registered(group)}
