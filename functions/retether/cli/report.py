@@ -37,6 +37,7 @@ class Section(Struct, frozen=True):
     profile: str | None = None
     region: str | None = None
     incidents: list[Incident] = []
+    incidents_error: str | None = None
 
     @property
     def place(self) -> str:
@@ -50,6 +51,7 @@ def combined(sections: Sequence[Section]) -> Report:
         [finding for report in reports for finding in report.findings],
         sum(report.checked for report in reports),
         sum(counted) if counted else None,
+        sum(report.outages for report in reports),
     )
 
 
@@ -58,10 +60,10 @@ def summary(report: Report) -> str:
     parts = [f"{count(report.checked, 'group')} listed"]
     parts += [f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome if outcomes[outcome]]
     text = f"{_HEADLINES[report.status][0]}: {', '.join(parts)}."
+    if report.outages:
+        text += f" No healthy target in {count(report.outages, 'group')}."
     if report.unprotected:
-        verb = "is" if report.unprotected == 1 else "are"
-        text += f" {count(report.unprotected, 'group')} in use {verb} in no manifest"
-        text += ": `retether snapshot` writes one."
+        text += f" No manifest protects {count(report.unprotected, 'other group')} in use."
     return text
 
 

@@ -10,6 +10,7 @@ from retether.core.findings import Decision, Finding, Outcome, Reason, Verdict
 from retether.core.gaps import Gap, Kind
 from retether.core.memory import Refusal
 from retether.core.situation import Purpose, Situation
+from retether.core.text import command
 from retether.core.waits import longest_wait
 
 CONFIRM_SECONDS = 5
@@ -69,9 +70,8 @@ def _timing(gap: Gap, situation: Situation, wait: Decision | None) -> Decision:
             f"retether would {verb} it, but only observes. Set `mode: enforce` to let it.",
             due=wait.due if wait else None,
         )
-    restorable = Decision(
-        Reason.RESTORABLE, f"retether can {verb} it. To do so now, run: retether reconcile --apply"
-    )
+    now = command("retether", "reconcile", situation.group, "--apply")
+    restorable = Decision(Reason.RESTORABLE, f"retether can {verb} it. To do so now, run: {now}")
     if situation.purpose is Purpose.AUDIT:
         return restorable
     if situation.purpose is Purpose.REPAIR_NOW and gap.link not in situation.just_written:

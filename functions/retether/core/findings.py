@@ -131,10 +131,18 @@ class Report(Struct, frozen=True):
     """How many groups the manifests list, or the request names."""
     unprotected: int | None = None
     """How many groups are in use and in no manifest. None if they were not counted."""
+    outages: int = 0
+    """How many of the groups checked are in use and have no healthy target, gap or not."""
 
     @classmethod
-    def of(cls, findings: list[Finding], checked: int = 0, unprotected: int | None = None) -> Self:
-        return cls(status_of(f.outcome for f in findings), findings, checked, unprotected)
+    def of(
+        cls,
+        findings: list[Finding],
+        checked: int = 0,
+        unprotected: int | None = None,
+        outages: int = 0,
+    ) -> Self:
+        return cls(status_of(f.outcome for f in findings), findings, checked, unprotected, outages)
 
 
 def status_of(outcomes: Iterable[Outcome]) -> Status:

@@ -79,7 +79,8 @@ def traffic_source_removing(gap: Gap, situation: Situation) -> Decision | None:
         return _wait(Reason.TRAFFIC_SOURCE_REMOVING, why, until)
     # A short drain is noticed soon, and a long one does not use up the chain of rechecks.
     pause = min(REMOVING_POLL_SECONDS, max(3.0, 2 * (situation.now - detaches[-1].at)))
-    detail = f"{why}. It is restored after the drain; to hurry, run: retether reconcile --apply"
+    now = command("retether", "reconcile", situation.group, "--apply")
+    detail = f"{why}. It is restored after the drain; to hurry, run: {now}"
     return Decision(Reason.TRAFFIC_SOURCE_REMOVING, detail, situation.now + pause)
 
 

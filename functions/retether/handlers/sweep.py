@@ -10,14 +10,12 @@ from retether.handlers import runtime
 from retether.handlers.telemetry import Metric, logger
 from retether.service.sweep import sweep
 
-WIND_DOWN_SECONDS = 120
-
 
 @logger.inject_lambda_context(clear_state=True)
 def handler(event: dict[str, Any], context: LambdaContext) -> dict[str, Any]:
     stack = runtime.current().installation(ELB_READS_PER_SECOND / 2)
     remaining = context.get_remaining_time_in_millis() / 1000
-    summary = sweep(stack, stack.aws.clock.now() + remaining - WIND_DOWN_SECONDS)
+    summary = sweep(stack, stack.aws.clock.now() + remaining)
     runtime.current().emit(
         {
             Metric.PROTECTED_GROUPS: summary.protected,

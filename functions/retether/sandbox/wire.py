@@ -30,8 +30,8 @@ LINK_SERVICES: dict[str, Any] = {
 }
 SERVICES = {
     *LINK_SERVICES,
-    *("acm", "cloudformation", "cloudtrail", "cloudwatch", "dynamodb", "ec2", "events", "iam"),
-    *("kms", "lambda", "logs", "organizations", "s3", "sns", "sqs", "ssm", "sts"),
+    *("acm", "cloudformation", "cloudtrail", "cloudwatch", "dynamodb", "ec2", "ecs", "events"),
+    *("iam", "kms", "lambda", "logs", "organizations", "s3", "sns", "sqs", "ssm", "sts"),
 }
 _SCOPE = re.compile(r"Credential=([^/]*)/\d+/([^/]+)/([^/]+)/aws4_request")
 

@@ -83,7 +83,10 @@ def audit(
         *map(_not_listed, sorted(set(names) - {group.name for group in wanted})),
         *(finding for group in groups for finding in group.findings),
     ]
-    report = Report.of(findings, len(groups), None if unprotected is None else len(unprotected))
+    outages = sum(group.live.is_outage() for group in groups if group.live)
+    report = Report.of(
+        findings, len(groups), None if unprotected is None else len(unprotected), outages
+    )
     return Audit(report, groups, unprotected or [], read_manifests=True)
 
 

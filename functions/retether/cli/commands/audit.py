@@ -148,8 +148,7 @@ def _with_incidents(section: Section, connection: Connection) -> Section:
     try:
         return replace(section, incidents=connection.store_if_deployed().incidents(since))
     except AwsError as error:
-        note(f"The page has no incidents for {section.place}: {error}", "yellow")
-        return section
+        return replace(section, incidents_error=str(error))
 
 
 def _without_files_meant_elsewhere(sections: list[Section]) -> list[Section]:
@@ -165,7 +164,7 @@ def _without_files_meant_elsewhere(sections: list[Section]) -> list[Section]:
     def trimmed(found: Audit) -> Audit:
         old = found.report
         kept = [f for f in old.findings if f.group or f.subject not in excused]
-        return replace(found, report=Report.of(kept, old.checked, old.unprotected))
+        return replace(found, report=Report.of(kept, old.checked, old.unprotected, old.outages))
 
     return [replace(section, audit=trimmed(section.audit)) for section in sections]
 

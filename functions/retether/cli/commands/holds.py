@@ -16,7 +16,7 @@ from retether.core.desired import Desired
 from retether.core.links import Group, GroupKind
 from retether.core.memory import Controls, Hold, Memory
 from retether.core.messages import Check, Survey
-from retether.core.text import command, timestamp
+from retether.core.text import listing, timestamp
 from retether.errors import AwsError, RetetherError
 from retether.service.reading import Reader
 
@@ -92,8 +92,8 @@ def release(
         after = store.update(before, lambda memory: holds.release(memory, name))
         _prompt_worker(connection, Check(each))
         say(f"Released {what}." if after.value != before.value else f"Nothing held {what}.")
-        if link and any(other.link is None for other in after.value.holds):
-            say(f"The whole group is still held: {command('retether', 'release', group)}", "yellow")
+        if others := [other.link or "the whole group" for other in after.value.holds]:
+            say(f"Still held by an operator: {listing(others)}.", "yellow")
     stop = store.stack_record(Controls).value.stop
     if stop and stop.until > connection.aws.clock.now():
         say("The stop switch is still on: retether release --all", "yellow")

@@ -7,6 +7,7 @@ from retether.cli.page.groups import group_card, kind_of, needs_attention, worst
 from retether.cli.page.incidents import incident_card
 from retether.cli.page.markup import Content, Html, folded, tag
 from retether.cli.report import Section
+from retether.core.findings import Finding, Reason
 from retether.core.links import GroupKind
 
 UNFOLDED_PROBLEMS = 10
@@ -27,6 +28,9 @@ def place(section: Section, heading: str) -> Iterator[Html]:
     audit = section.audit
     names = {report.group.name for report in audit.groups}
     notices = [notice(finding) for finding in audit.report.findings if finding.group not in names]
+    if section.incidents_error:
+        detail = f"Recent incidents are not shown. {section.incidents_error}"
+        notices.append(notice(Finding.unknown("", Reason.READ_FAILED, detail)))
     if notices:
         yield tag("div", "notices", notices)
 

@@ -1,0 +1,186 @@
+"""`hold`, `release`, `status`, `history` and `undo`."""
+
+import pytest
+
+from retether.sandbox.actors import CONSOLE, TERRAFORM
+from tests.support import (
+    OPERATOR,
+    SETTLE,
+    entry,
+    group_of_instances,
+    group_with_asg,
+    manifest,
+    protect,
+    refuse,
+    writes,
+)
+
+WHY = ("--reason", "disk swap")
+
+
+@pytest.fixture
+def web(fleet):
+    instances = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=instances))
+    return instances
+
+
+@pytest.mark.parametrize("scope", ["web", "--all"])
+def test_a_hold_binds_the_worker_the_sweep_and_reconcile_until_it_ends(box, fleet, cli, web, scope):
+    assert cli("hold", scope, "--for", "1h30m", *WHY).code == 0
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(5000)
+
+    ran = cli("reconcile", "--apply", "--format", "json")
+    assert (ran.code, {finding["outcome"] for finding in ran.json["findings"]}) == (1, {"held"})
+    assert fleet.registered("web") == set()
+    box.run(401)
+    assert fleet.registered("web") == set(web)
+
+
+@pytest.mark.parametrize("scope", ["web", "--all"])
+def test_a_release_is_acted_on_at_once(box, fleet, cli, web, scope):
+    cli("hold", scope, "--for", "2h", *WHY)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(10)
+
+    assert cli("release", scope).code == 0
+    box.run()
+
+    assert fleet.registered("web") == set(web)
+
+
+def test_the_stop_switch_is_read_again_just_before_a_write(box, fleet, cli, web):
+    def stop(call):
+        if call.function and call.operation == "DescribeInstances":
+            box.before_call.clear()
+            cli("hold", "--all", "--for", "1h", *WHY)
+
+    box.before_call.append(stop)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(10)
+
+    assert writes(box) == []
+
+
+@pytest.mark.parametrize("port", ["", ":80"])
+def test_one_link_is_held_and_released(box, fleet, cli, web, port):
+    cli("hold", "web", "--link", web[0] + port, "--for", "2h", *WHY)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(100)
+    assert fleet.registered("web") == {web[1]}
+
+    cli("release", "web", "--link", web[0])
+    box.run(SETTLE)
+    assert fleet.registered("web") == set(web)
+
+
+def test_holding_an_asg_holds_its_members(box, fleet, cli):
+    members = group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    cli("hold", "web", "--link", "web-blue", "--for", "2h", *WHY)
+    fleet.deregister("web", *members, by=TERRAFORM)
+    box.run(400)
+
+    assert writes(box) == []
+
+
+def test_releasing_one_pulled_host_leaves_the_other(box, fleet, cli, web):
+    fleet.deregister("web", *web, by=CONSOLE)
+    box.run(10)
+
+    cli("release", "web", "--link", web[0])
+    box.run(4000)
+
+    assert fleet.registered("web") == {web[0]}
+
+
+def test_holds_apply_to_a_local_manifest_too(box, fleet, cli, web):
+    fleet.deregister("web", web[0], by=CONSOLE)
+    box.run(10)
+    local = manifest(entry("web", targets=web))
+
+    assert cli("reconcile", "--apply", "--manifest", "-", stdin=local).code == 1
+    for operation in ("GetItem", "DescribeStacks"):
+        hook = refuse(box, operation)
+        ran = cli("reconcile", "--apply", "--manifest", "-", "--format", "json", stdin=local)
+        assert (ran.code, ran.json["findings"][0]["reason"]) == (2, "holds_unreadable")
+        box.before_call.remove(hook)
+    assert fleet.registered("web") == {web[1]}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "says"),
+    [
+        (("wbe", "--for", "2h"), "Did you mean web?"),
+        (("web", "--link", "i-0123", "--for", "2h"), "has no link i-0123"),
+        (("web", "--for", "2"), "Write 30m"),
+        (("web", "--for", "9999d"), "up to a year"),
+        (("web", "--all", "--for", "2h"), "Name a group"),
+        (("--for", "2h"), "Name a group"),
+    ],
+)
+def test_a_hold_that_would_hold_nothing_is_refused(cli, web, arguments, says):
+    ran = cli("hold", *arguments, *WHY)
+
+    assert (ran.code, says in ran.err) == (2, True)
+    assert cli("status", "--format", "json").json["holds"] == []
+
+
+def test_status_shows_both_kinds_of_hold_as_text(box, fleet, cli, web):
+    cli("hold", "web", "--link", web[1], "--for", "2h", "--reason", "[red]swap[/]\x1b[2J")
+    fleet.deregister("web", *web, by=CONSOLE)
+    box.run()
+
+    status = cli("status", "--format", "json").json
+    assert [(hold["kind"], hold["by"]) for hold in status["holds"]] == [
+        ("operator", OPERATOR.arn),
+        *[("deliberate", CONSOLE.arn)] * 2,
+    ]
+    assert [incident["outage"] for incident in status["incidents"]] == [True]
+    assert "[red]swap[/]\\x1b[2J" in cli("status").out
+
+
+@pytest.mark.parametrize("later", [1, 3000], ids=["open", "closed"])
+def test_undo_takes_back_exactly_one_repair_and_holds_it(box, fleet, cli, web, later):
+    for instance, pause in zip(web, (3000, SETTLE + later), strict=True):
+        fleet.deregister("web", instance, by=TERRAFORM)
+        box.run(pause)
+    latest, _ = cli("history", "--format", "json").json["incidents"]
+
+    box.events.drop = True
+    assert cli("undo", latest["id"]).code == 0
+    box.run(5000)
+
+    assert fleet.registered("web") == {web[0]}
+    assert "undone" in cli("history", latest["id"]).out
+    assert [hold["link"] for hold in cli("status", "--format", "json").json["holds"]] == [
+        f"{web[1]}:80"
+    ]
+    assert "undone already" in cli("undo", latest["id"]).err
+
+
+def test_undo_detaches_an_attachment(box, fleet, cli):
+    group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run()
+
+    cli("undo", cli("history", "--format", "json").json["incidents"][0]["id"])
+    box.run(2000)
+
+    assert (fleet.attached("web"), fleet.registered("web")) == (set(), set())
+    assert not any("may have been wrong" in alert.subject for alert in box.alerts)
+
+
+@pytest.mark.options(sweep_seconds=0)
+def test_history_is_kept_for_90_days(box, fleet, cli, web):
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(89 * 86400)
+    assert "outage, 2 restored" in cli("history").out
+    assert "No incident in api" in cli("history", "api").out
+
+    box.run(2 * 86400)
+    assert "No incident" in cli("history").out
+    assert cli("undo", "20270104-090000-abcdef").code == 2

@@ -1,0 +1,50 @@
+import pytest
+
+from retether.core.callers import Caller, Intent, Tool
+from retether.core.desired import Mode, Settings
+
+PERSON = "arn:aws:sts::123456789012:assumed-role/AWSReservedSSO_Admin_0123/on-call"
+TERRAFORM = "APN/1.0 HashiCorp/1.0 Terraform/1.9.0 terraform-provider-aws/5.100.0"
+DEFAULTS = Settings(Mode.ENFORCE)
+
+
+@pytest.mark.parametrize(
+    ("agent", "invoked_by", "console", "tool", "intent"),
+    [
+        (TERRAFORM, "", False, Tool.TERRAFORM, Intent.CHURN),
+        (
+            f"aws-sdk-go/1.44 (go1.19) {TERRAFORM} exec-env/CloudShell",
+            "",
+            True,
+            Tool.TERRAFORM,
+            Intent.CHURN,
+        ),
+        ("OpenTofu/1.11.5", "", False, Tool.TERRAFORM, Intent.CHURN),
+        ("APN/1.0 Pulumi/1.0 Pulumi/3.1", "", False, Tool.PULUMI, Intent.CHURN),
+        ("x", "cloudformation.amazonaws.com", True, Tool.CLOUDFORMATION, Intent.CHURN),
+        ("AWS Internal", "", True, Tool.CONSOLE, Intent.DELIBERATE),
+        ("signin.amazonaws.com", "signin.amazonaws.com", False, Tool.CONSOLE, Intent.DELIBERATE),
+        ("console.ec2.amazonaws.com", "", False, Tool.CONSOLE, Intent.DELIBERATE),
+        ("Mozilla/5.0 (Macintosh)", "", False, Tool.CONSOLE, Intent.DELIBERATE),
+        ("[aws-cli/2.31.0 Python/3.13]", "", False, Tool.AWS_CLI, Intent.DELIBERATE),
+        ("aws-cli/2.31.0 exec-env/x app/Terraform/1", "", False, Tool.AWS_CLI, Intent.DELIBERATE),
+        ("AWSPowerShell.Common/4.1.0 .NET_Core/8", "", False, Tool.POWERSHELL, Intent.DELIBERATE),
+        ("codedeploy.amazonaws.com", "", False, Tool.CODEDEPLOY, Intent.DELIBERATE),
+        ("ecs.amazonaws.com", "ecs.amazonaws.com", False, Tool.ECS, Intent.DELIBERATE),
+        ("Boto3/1.41.0 retether/0.1.0", "", False, Tool.RETETHER, Intent.DELIBERATE),
+        ("Boto3/1.41.0 Ansible/2.19.0", "", False, Tool.OTHER, Intent.UNCLEAR),
+        ("", "", False, Tool.OTHER, Intent.UNCLEAR),
+    ],
+)
+def test_a_tool_is_known_by_its_signature(agent, invoked_by, console, tool, intent):
+    caller = Caller.identify(PERSON, agent, invoked_by, console)
+    assert (caller.tool, caller.intent(DEFAULTS)) == (tool, intent)
+
+
+def test_globs_override_the_defaults_and_leave_wins():
+    terraform, cli = Caller(PERSON, Tool.TERRAFORM), Caller(PERSON, Tool.AWS_CLI)
+    glob = frozenset({"arn:aws:sts::*:assumed-role/AWSReservedSSO_*"})
+
+    assert terraform.intent(Settings(Mode.ENFORCE, leave=glob)) is Intent.DELIBERATE
+    assert cli.intent(Settings(Mode.ENFORCE, restore=glob)) is Intent.CHURN
+    assert cli.intent(Settings(Mode.ENFORCE, leave=glob, restore=glob)) is Intent.DELIBERATE

@@ -1,0 +1,294 @@
+"""Deliberate removals, whatever order their events come in."""
+
+import pytest
+
+from retether.sandbox.actors import ANSIBLE, AWS_CLI, CODEDEPLOY, CONSOLE, TERRAFORM
+from tests.support import (
+    SETTLE,
+    emails,
+    entry,
+    group_of_instances,
+    group_with_asg,
+    manifest,
+    protect,
+    reasons,
+    refuse,
+    writes,
+)
+
+
+@pytest.fixture
+def host(fleet):
+    """The only target of a protected group, so that losing it is an outage."""
+    (instance,) = group_of_instances(fleet, size=1)
+    protect(fleet, entry("web", targets=[instance]))
+    return instance
+
+
+def test_a_pull_whose_event_is_slow_is_waited_for(box, fleet, host):
+    box.events.delay = 4 * SETTLE - 5
+    fleet.deregister("web", host, by=CONSOLE)
+    box.invoke("Sweep")
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_a_pull_in_the_same_second_as_a_repair(box, fleet, host):
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run(0.3)
+    old_event = box.events.history[-2]
+    box.events.delay = 30
+    fleet.deregister("web", host, by=CONSOLE)
+    box.events.delay = 0
+    box.events.put(old_event)
+    box.run(1000)
+
+    assert old_event["detail"]["eventName"] == "DeregisterTargets"
+    assert (len(writes(box)), fleet.registered("web")) == (1, set())
+
+
+def test_a_pull_just_after_a_repair_that_was_not_read_back(box, fleet, host):
+    def stop_reads(call):
+        if call.function and call.operation == "RegisterTargets":
+            hooks.append(refuse(box, "DescribeTargetHealth"))
+
+    hooks = []
+    box.after_call.append(stop_reads)
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run(2)
+    box.events.delay = 45
+    fleet.deregister("web", host, by=CONSOLE)
+    box.before_call.remove(*hooks)
+    box.run(1000)
+
+    assert (len(writes(box)), fleet.registered("web")) == (1, set())
+
+
+def test_an_old_removal_does_not_explain_a_new_gap(box, fleet, host):
+    box.events.pause()
+    fleet.deregister("web", host, by=TERRAFORM)
+    fleet.register("web", host, by=TERRAFORM)
+    box.events.discard(1)
+    box.run(200)
+    fleet.deregister("web", host, by=CONSOLE)
+
+    box.events.deliver(0)
+    box.run(30)
+    box.events.resume()
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_a_removal_whose_gap_closed_does_not_explain_the_next(box, fleet):
+    first, _ = instances = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=instances))
+
+    fleet.deregister("web", first, by=TERRAFORM)
+    box.run(1)
+    box.events.drop = True
+    fleet.register("web", first, by=TERRAFORM)
+    box.invoke("Sweep")
+    box.run(1)
+    box.events.drop, box.events.delay = False, 40
+    fleet.deregister("web", first, by=CONSOLE)
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_a_stale_read_does_not_end_a_hold(box, fleet, host):
+    box.events.delay = 5
+    box.stale_reads(10)
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(1000)
+
+    assert (writes(box), reasons(box)) == ([], {f"{host}:80": "deliberate_removal"})
+
+
+def test_a_stale_read_does_not_hide_churn_until_the_sweep(box, fleet, host):
+    box.stale_reads(2)
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run(4)
+
+    assert fleet.registered("web") == {host}
+
+
+def test_a_hold_ends_when_a_read_shows_the_link_back(box, fleet, host):
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(10)
+    box.events.drop = True
+    fleet.register("web", host, by=CONSOLE)
+    box.run(330)
+    box.events.drop = False
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run()
+
+    assert fleet.registered("web") == {host}
+
+
+def test_an_earlier_add_that_comes_late_does_not_end_a_hold(box, fleet, host):
+    box.events.delay = 30
+    fleet.register("web", host, by=TERRAFORM)
+    box.events.delay = 0
+    fleet.deregister("web", (host, 80), by=AWS_CLI)
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+@pytest.mark.options(sweep_seconds=10 * 86400)
+def test_a_hold_does_not_time_out(box, fleet, host):
+    fleet.deregister("web", host, by=CODEDEPLOY)
+    box.run(120 * 86400)
+
+    assert (writes(box), reasons(box)) == ([], {f"{host}:80": "deliberate_removal"})
+
+
+def test_a_hold_is_recorded_though_the_group_cannot_be_read(box, fleet, host):
+    hook = refuse(box, "DescribeTargetGroups")
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(100)
+    box.before_call.remove(hook)
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+@pytest.mark.parametrize(("interim", "by"), [("version: [", CODEDEPLOY), (manifest(), CONSOLE)])
+def test_a_hold_is_recorded_while_no_manifest_lists_the_group(box, fleet, host, interim, by):
+    fleet.publish("fleet.yaml", interim)
+    fleet.deregister("web", host, by=by)
+    box.run(100)
+    protect(fleet, entry("web", targets=[host]))
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_a_hold_outlasts_a_flood_of_calls(box, fleet, monkeypatch):
+    monkeypatch.setattr("retether.core.remember.MOST_CALLS", 5)
+    pulled, other = instances = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=instances))
+
+    fleet.deregister("web", pulled, by=CODEDEPLOY)
+    for _ in range(10):
+        box.run(1)
+        fleet.register("web", other, by=TERRAFORM)
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_callers_under_leave_and_restore(box, fleet):
+    left, restored, _ = instances = group_of_instances(fleet, size=3)
+    callers = {"leave": ["*/terraform/*"], "restore": [AWS_CLI.arn]}
+    protect(fleet, entry("web", targets=instances), callers=callers)
+
+    fleet.deregister("web", left, by=TERRAFORM)
+    fleet.deregister("web", restored, by=AWS_CLI)
+    box.run(SETTLE)
+
+    assert reasons(box) == {f"{left}:80": "deliberate_removal"}
+
+
+def test_an_attach_never_brings_back_a_pulled_member(box, fleet, cli):
+    pulled, *others = members = group_with_asg(fleet, size=3)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+    fleet.deregister("web", pulled, by=CONSOLE)
+    box.run(7200)
+
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run()
+    assert fleet.registered("web") == set(others), "the outage is ended without it"
+    box.run(7200)
+    assert fleet.registered("web") == set(others)
+    assert reasons(box)["web-blue"] == "member_held"
+
+    cli("release", "web", "--link", pulled)
+    box.run(SETTLE)
+    assert (fleet.attached("web"), fleet.registered("web")) == ({"web-blue"}, set(members))
+
+
+def test_a_member_pulled_just_after_a_late_attach_is_waited_for(box, fleet):
+    pulled, _ = group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    def pull(call):
+        if call.function and call.operation.startswith("Attach"):
+            box.events.drop, box.events.delay = False, 45
+            fleet.deregister("web", pulled, by=CONSOLE)
+
+    box.events.drop = True
+    box.after_call.append(pull)
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(1000)
+
+    assert fleet.attached("web") == {"web-blue"}
+    assert pulled not in fleet.registered("web")
+
+
+def test_detaching_by_hand_holds_the_members_that_are_listed_as_targets(box, fleet):
+    members = group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"], targets=members))
+
+    fleet.detach("web-blue", "web", by=CONSOLE)
+    box.run(1000)
+
+    assert writes(box) == []
+
+
+def test_a_pull_that_comes_to_light_after_the_repair_is_alerted(box, fleet, cli, host):
+    box.events.delay = 900
+    fleet.deregister("web", host, by=CONSOLE)
+    box.events.delay = 0
+    box.run(2000)
+
+    repaired, doubted = emails(box)
+    undo = repaired.split("If the removal was intended:")[1].split("\n")[1]
+    assert "had removed it on purpose" in doubted
+    assert undo in doubted
+    assert cli(*undo.split()[1:]).code == 0
+    box.run(1000)
+    assert fleet.registered("web") == set()
+
+
+def test_a_successor_that_comes_to_light_after_the_repair_is_alerted(box, fleet):
+    group_with_asg(fleet)
+    fleet.asg("web-green")
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(30)
+    fleet.attach("web-green", "web", by=TERRAFORM)
+    box.run(2 * 3600)
+
+    _, doubted = emails(box)
+    assert "web-green was attached after" in doubted
+    assert "retether undo" in doubted
+
+
+def test_an_edit_after_a_cutover_does_not_call_the_old_asg_back(box, fleet):
+    group_with_asg(fleet)
+    fleet.asg("web-green")
+    protect(fleet, entry("web", asgs=["web-blue"]), mode="observe")
+    fleet.attach("web-green", "web", by=TERRAFORM)
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+
+    protect(fleet, entry("web", asgs=["web-blue"]), mode="enforce")
+    box.run(1000)
+
+    assert (writes(box), reasons(box)) == ([], {"web-blue": "superseded"})
+
+
+def test_a_canary_becomes_known_when_the_entry_is_edited(box, fleet):
+    group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]), mode="observe")
+    fleet.asg("canary", groups=["web"], by=ANSIBLE)
+    protect(fleet, entry("web", asgs=["web-blue"]), mode="enforce")
+
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(SETTLE)
+
+    assert fleet.attached("web") == {"web-blue", "canary"}
