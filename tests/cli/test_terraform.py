@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -283,6 +284,15 @@ class TestRepairsMadeMeanwhile:
     def test_are_taken_back(self, fleet, swap):
         assert f"Took {swap.old}:80 back out of web" in swap.run().err
         assert fleet.registered("web") == {swap.new}
+
+    def test_with_only_the_documented_permissions(self, box, swap):
+        swap.run()
+        page = (Path(__file__).parents[2] / "docs" / "terraform.md").read_text()
+        used = {call.operation for call in box.calls if call.actor == OPERATOR}
+        assert {name for name in used if f"{name}`" not in page} == {
+            "GetCallerIdentity",  # It needs no permission.
+            "ListObjectsV2",  # IAM calls it ListBucket.
+        }
 
     def test_stay_after_a_failure(self, fleet, swap):
         swap.run("exit 1")

@@ -66,6 +66,18 @@ def test_provider_3_spellings_and_an_omitted_list():
     ]
 
 
+def test_terraform_0_12_shortens_the_addresses_in_its_prior_state():
+    kind = TARGET.partition(".")[0]
+    shown = {"address": TARGET, "type": kind, "index": 0, "values": target(I1)}
+    modules = [{"address": "module.app", "resources": [shown]}]
+    document = plan(
+        change(f"module.app.{TARGET}[0]", target(I1)),
+        format_version="0.1",
+        prior_state={"values": {"root_module": {"child_modules": modules}}},
+    )
+    assert verdicts(document) == [f"web {I1}:80: intended"]
+
+
 def test_an_elbs_instances_fight_its_attachments():
     strip = change(
         "aws_elb.front",

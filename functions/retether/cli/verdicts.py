@@ -1,25 +1,14 @@
-"""What `check-plan` and `terraform apply` share: the manifests they consult, and the table."""
+"""What `check-plan` and `terraform apply` share in their output."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import PurePath
 
 from retether.cli.output import note, print_table, say, styled
 from retether.core.desired import BrokenManifest
 from retether.core.text import listing, printable
-from retether.manifest.schema import SUFFIXES
 from retether.terraform.report import Row, fixes, summary
 from retether.terraform.verdicts import Verdict
 
 _STYLES = {Verdict.CHURN: "bold red", Verdict.UNDECIDABLE: "yellow", Verdict.INTENDED: "green"}
-
-
-def is_named(source: str, name: str) -> bool:
-    """Whether a published manifest is the one that `--name` means."""
-    return source == name or any(source == name + suffix for suffix in SUFFIXES)
-
-
-def is_file_named(source: str, name: str) -> bool:
-    return is_named(source, name) or is_named(PurePath(source).name, name)
 
 
 def warn_of(broken: Iterable[BrokenManifest]) -> None:

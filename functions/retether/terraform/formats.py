@@ -13,6 +13,7 @@ from msgspec import Raw, Struct
 
 from retether.core.text import printable
 from retether.errors import RetetherError
+from retether.terraform.addresses import key_of
 
 T = TypeVar("T")
 
@@ -86,16 +87,25 @@ class ShownResource(Part, frozen=True):
     address: str
     type: str
     mode: str = "managed"
+    index: int | str | None = None
     deposed_key: str | None = None
     values: Raw = NULL
 
 
 class ShownModule(Part, frozen=True):
+    address: str = ""
     resources: "tuple[ShownResource, ...]" = ()
     child_modules: "tuple[ShownModule, ...]" = ()
 
-    def walk(self) -> Iterator[ShownResource]:
-        yield from self.resources
+    def walk(self) -> Iterator[tuple[str, ShownResource]]:
+        """Each resource with its whole address. Terraform 0.12 leaves out module and index."""
+        for resource in self.resources:
+            address = resource.address
+            if self.address and not address.startswith("module."):
+                address = f"{self.address}.{address}"
+            if resource.index is not None and not address.endswith("]"):
+                address += key_of(resource.index)
+            yield address, resource
         for child in self.child_modules:
             yield from child.walk()
 

@@ -1,13 +1,14 @@
 """Writing HCL in which text from a plan stays text."""
 
-import json
 from collections.abc import Iterable, Mapping
+
+from msgspec import json
 
 from retether.core.text import printable
 
 
 def quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("${", "$${").replace("%{", "%%{")
+    return json.encode(text).decode().replace("${", "$${").replace("%{", "%%{")
 
 
 def comment(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from retether.core.text import count, printable
+from retether.core.text import count, markdown_cell, printable
 from retether.terraform.resources import IDENTIFYING
 from retether.terraform.verdicts import Effect, Reason, Removal, Verdict
 
@@ -99,21 +99,10 @@ def _within_budget(parts: list[str], noun: str) -> list[str]:
 def _table_row(row: Row) -> str:
     verdict = f"**{row.verdict}**" if row.verdict is Verdict.CHURN else row.verdict
     texts = (row.group, row.subject, row.address, row.detail)
-    # A table ends a cell at a bar even inside a code span, unless it is escaped.
-    cells = (verdict, row.effect or "", *(_code(text).replace("|", "\\|") for text in texts))
-    return f"| {' | '.join(cells)} |"
+    return f"| {' | '.join([verdict, row.effect or '', *map(markdown_cell, texts)])} |"
 
 
 def _fenced(fix: str, address: str) -> str:
-    fence = _backticks(fix, 3)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", fix))])
     body = "\n".join(map(printable, fix.split("\n")))
-    return f"\nTo cure {_code(address)}:\n\n{fence}hcl\n{body}\n{fence}"
-
-
-def _code(text: str) -> str:
-    ticks = _backticks(text, 1)
-    return f"{ticks} {printable(text)} {ticks}" if "`" in text else f"`{printable(text)}`"
-
-
-def _backticks(text: str, fewest: int) -> str:
-    return "`" * max([fewest, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"\nTo cure {markdown_cell(address)}:\n\n{fence}hcl\n{body}\n{fence}"

@@ -155,10 +155,10 @@ def changes_of(changes: tuple[ResourceChange, ...] | None) -> list[Resource]:
 
 
 def _shown(shown: ShownValues | None, seen: set[str]) -> Iterator[Resource]:
-    for item in shown.root_module.walk() if shown else ():
-        if item.address not in seen and item.type in _READ and item.deposed_key is None:
+    for address, item in shown.root_module.walk() if shown else ():
+        if address not in seen and item.type in _READ and item.deposed_key is None:
             values = decode(item.values, _VALUES)
-            yield Resource(item.address, item.type, values, values, is_data=item.mode == "data")
+            yield Resource(address, item.type, values, values, is_data=item.mode == "data")
 
 
 def _stored(document: Document) -> Iterator[Resource]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
@@ -11,10 +12,11 @@ from retether.cli.connect import Connection
 from retether.cli.files import manifest_files, read_input
 from retether.cli.options import DEFAULT_STACK, Exit, Manifests, Profile, Region, StackName
 from retether.cli.output import note, print_json
-from retether.cli.verdicts import is_file_named, is_named, print_verdicts, warn_of
+from retether.cli.verdicts import print_verdicts, warn_of
 from retether.core.desired import Entry
 from retether.errors import RetetherError
 from retether.manifest.parse import MAX_BYTES, parse
+from retether.manifest.schema import SUFFIXES
 from retether.terraform.formats import MAKE_PLAN, explaining, read_plan
 from retether.terraform.listings import Listings
 from retether.terraform.plan import Plan
@@ -85,18 +87,23 @@ def _listings(
             entries += manifest.entries(str(file))
             places[str(file)] = Place(manifest.account, manifest.region)
     home = Place()
-    means = is_file_named if paths else is_named
+    spellings = {name + suffix for suffix in ("", *SUFFIXES)} if name else set()
+
+    def is_own(source: str) -> bool:
+        # Among published manifests, `team/web.yaml` is not `web`. Among given files, it is.
+        return source in spellings or (bool(paths) and PurePath(source).name in spellings)
+
     if remote or (name and not paths):
         desired = connection.manifests(remote)()
         for broken in desired.broken:
             # Another team's published mistake must not stop this pipeline.
-            if remote or (name and means(broken.source, name)):
+            if remote or is_own(broken.source):
                 raise RetetherError("\n".join(broken.problems))
         warn_of(desired.broken)
         entries += desired.entries()
         home = Place(connection.account(), connection.aws.region)
-    own = [entry for entry in entries if name and means(entry.source, name)]
+    own = [entry for entry in entries if is_own(entry.source)]
     if name and not own:
         note(f"No manifest named {name} lists anything yet.", "yellow")
-    others = [entry for entry in entries if not (name and means(entry.source, name))]
+    others = [entry for entry in entries if not is_own(entry.source)]
     return Listings(others, own if name else None, home, plan.estate.ports(home), places)

@@ -1,6 +1,5 @@
 """`retether terraform apply`."""
 
-import re
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -11,12 +10,12 @@ from retether.cli.connect import Connection
 from retether.cli.options import DEFAULT_STACK, Exit, Profile, Region, StackName
 from retether.cli.output import note
 from retether.cli.tool import Tool
-from retether.cli.verdicts import is_named, print_verdicts, warn_of
+from retether.cli.verdicts import print_verdicts, warn_of
 from retether.core.desired import Mode
 from retether.core.text import count, listing
 from retether.errors import RetetherError
-from retether.manifest.schema import SUFFIXES
 from retether.service.generated import rewrite, take_back_dropped
+from retether.service.names import file_for
 from retether.terraform.formats import explaining, read_plan
 from retether.terraform.inventory import explained
 from retether.terraform.listings import Listings
@@ -34,7 +33,6 @@ terraform = typer.Typer(
 )
 commands.add_typer(terraform, name="terraform")
 
-_NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*", re.ASCII)
 _UNALTERED = "Check that --binary names Terraform or OpenTofu, and that nothing adds to its output."
 
 
@@ -64,11 +62,9 @@ def apply(
     stack: StackName = DEFAULT_STACK,
 ) -> None:
     """Check a plan, withdraw its intended removals, apply it, and publish the new state's links."""
-    if not _NAME.fullmatch(name):
-        raise RetetherError("--name takes letters, digits and . _ - /, as in: --name prod/web")
     tool, connection = Tool(binary), Connection(profile, region, stack)
+    file = file_for(connection.bucket, name)
     home = Place(connection.account(), connection.aws.region)
-    file = _file_for(connection, name)
     with explaining("The output of `show -json`", _UNALTERED):
         plan = Plan(read_plan(tool.show(plan_file)))
         removals = _check(plan, connection, file, home, allow_churn)
@@ -92,11 +88,6 @@ def apply(
             note(f"Plan and apply through retether again, to bring {file} up to date.", "red")
             raise typer.Exit(code or Exit.FAILED) from error
     raise typer.Exit(code)
-
-
-def _file_for(connection: Connection, name: str) -> str:
-    published = (item.name for item in connection.bucket.list(name) if is_named(item.name, name))
-    return next(published, name if name.lower().endswith(SUFFIXES) else f"{name}.yaml")
 
 
 def _state(tool: Tool) -> State:
