@@ -1,5 +1,7 @@
 """`hold`, `release`, `status`, `history` and `undo`."""
 
+import json
+
 import pytest
 
 from retether.sandbox.actors import CONSOLE, TERRAFORM
@@ -184,3 +186,16 @@ def test_history_is_kept_for_90_days(box, fleet, cli, web):
     box.run(2 * 86400)
     assert "No incident" in cli("history").out
     assert cli("undo", "20270104-090000-abcdef").code == 2
+
+
+def test_a_stack_that_a_stack_set_named_is_found(box, cli):
+    outputs = {"Table": {"Value": box.outputs["Table"]}}
+    template = {"Resources": {"Topic": {"Type": "AWS::SNS::Topic"}}, "Outputs": outputs}
+    box.client("cloudformation").create_stack(
+        StackName="StackSet-guard-01234567-89ab-cdef-0123-456789abcdef",
+        TemplateBody=json.dumps(template),
+    )
+
+    assert cli("hold", "--all", "--for", "1h", *WHY, "--stack", "guard").code == 0
+    assert [hold["group"] for hold in cli("status", "--format", "json").json["holds"]] == ["*"]
+    assert cli("status", "--stack", "gua").code == 2

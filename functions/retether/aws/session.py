@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property, partial
 from threading import Lock
 from typing import Any, TypeVar
@@ -20,7 +21,7 @@ Json = dict[str, Any]
 ELB_READS_PER_SECOND = 10.0
 """AWS's allowance for an account and Region, which every tool there shares."""
 ELB_WRITE_SHARE = 0.4
-DEFAULT_THREADS = 16
+DEFAULT_THREADS = 32
 
 _BAD_CREDENTIALS = {
     "AuthFailure",
@@ -131,9 +132,23 @@ def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 def _new_session(profile: str | None, region: str | None) -> Any:
     import boto3
+    import botocore.session
 
+    core = botocore.session.Session()
+    core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
     # The AWS CLI and Terraform read AWS_REGION, but boto3 reads only AWS_DEFAULT_REGION.
-    return boto3.Session(profile_name=profile, region_name=region or os.environ.get("AWS_REGION"))
+    region = region or os.environ.get("AWS_REGION")
+    return boto3.Session(botocore_session=core, profile_name=profile, region_name=region)
+
+
+def _timestamp(value: object) -> datetime:
+    """botocore's own parser takes two thirds of the time that it spends on a bucket's listing."""
+    if isinstance(value, str) and value.endswith("Z"):
+        return datetime.fromisoformat(value)
+    from botocore.utils import parse_timestamp
+
+    parsed: datetime = parse_timestamp(value)
+    return parsed
 
 
 @contextmanager

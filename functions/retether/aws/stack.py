@@ -1,5 +1,6 @@
 """Finds a deployed stack and its resources."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec import Struct
@@ -28,6 +29,19 @@ class Stack(Struct, frozen=True):
 
 def find_stack(aws: Aws, name: str) -> Stack | None:
     """None only when AWS says that there is no such stack. Not being told is an error."""
+    return _describe(aws, name) or _from_stack_set(aws, name)
+
+
+def _from_stack_set(aws: Aws, name: str) -> Stack | None:
+    """A StackSet gives its stack another name in each account and Region."""
+    pattern = re.compile(rf"StackSet-{re.escape(name)}-[0-9a-f-]{{36}}")
+    for summary in aws.items("cloudformation", "list_stacks", "StackSummaries"):
+        if pattern.fullmatch(summary["StackName"]) and summary["StackStatus"] != "DELETE_COMPLETE":
+            return _describe(aws, summary["StackName"])
+    return None
+
+
+def _describe(aws: Aws, name: str) -> Stack | None:
     try:
         (found,) = aws.call("cloudformation", "describe_stacks", StackName=name)["Stacks"]
     except AwsError as error:

@@ -25,7 +25,10 @@ AWS_PANEL = "AWS"
 Profile = Annotated[str | None, Option(help="An AWS profile.", rich_help_panel=AWS_PANEL)]
 Region = Annotated[str | None, Option(help="An AWS Region.", rich_help_panel=AWS_PANEL)]
 StackName = Annotated[
-    str, Option("--stack", help="The name of the deployed stack.", rich_help_panel=AWS_PANEL)
+    str,
+    Option(
+        "--stack", envvar="RETETHER_STACK", help="The deployed stack.", rich_help_panel=AWS_PANEL
+    ),
 ]
 ApiRate = Annotated[
     float,

@@ -43,7 +43,7 @@ def alert_incident(
 
 def alert_installation(
     stack: Installation, desired: Desired, trail_is_logging: bool | None
-) -> None:
+) -> list[Alert]:
     """Tells of each broken manifest and of a missing trail, and again only if it comes back."""
     stored = stack.store.stack_record(Notices)
     alerts = {
@@ -52,11 +52,12 @@ def alert_installation(
     }
     if trail_is_logging is False or (trail_is_logging is None and _TRAIL in stored.value.sent):
         alerts[_TRAIL] = no_trail_alert(stack.place)
-    for key, alert in alerts.items():
-        if key not in stored.value.sent:
-            stack.topic.publish(alert)
+    unsent = [alert for key, alert in alerts.items() if key not in stored.value.sent]
+    for alert in unsent:
+        stack.topic.publish(alert)
     with suppress(ConflictError):
         stack.store.save(stored, Notices(tuple(sorted(alerts))))
+    return unsent
 
 
 def _sending(memory: Memory, incident: Incident | None, until: float) -> Memory:

@@ -1,6 +1,7 @@
 """A cheap look at many groups: shared listings, then one health read for each."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -37,10 +38,14 @@ class Screen:
             found = groups.list_groups(aws, kind) if every_kind or kind in kinds else ()
             return {info.group.name: info for info in found}
 
-        # ASGs come first: a group that one of them lists must then be in the later listing.
-        self._index = _attempt(lambda: AsgIndex(asgs.list_asgs(aws) if selecting else ()))
-        listings = aws.each(lambda kind: _attempt(lambda: listing(kind)), GroupKind)
-        self._listings = dict(zip(GroupKind, listings, strict=True))
+        index, *listings = aws.together(
+            partial(_attempt, lambda: AsgIndex(asgs.list_asgs(aws) if selecting else ())),
+            *(partial(_attempt, partial(listing, kind)) for kind in GroupKind),
+        )
+        self._index: AsgIndex | AwsError = index
+        self._listings: dict[GroupKind, dict[str, GroupInfo] | AwsError] = dict(
+            zip(GroupKind, listings, strict=True)
+        )
         self.reader = Reader(aws, lambda: _result(self._index))
 
     def look(self, group: Group) -> Live:

@@ -102,11 +102,11 @@ class Worker:
     def _do(self, chore: Survey | Heartbeat, desired: Desired) -> None:
         if isinstance(chore, Survey):
             survey(self._stack, desired, chore)
-            alert_installation(self._stack, desired, None)
+            self._batch.alerts += alert_installation(self._stack, desired, None)
         else:
             self._stack.store.update(Pulse(), lambda _: Pulse(self._stack.aws.clock.now()))
             self._batch.heartbeats.append(chore)
-            alert_installation(self._stack, desired, chore.trail_is_logging)
+            self._batch.alerts += alert_installation(self._stack, desired, chore.trail_is_logging)
 
     def _visit(self, desired: Desired, visit: Visit) -> None:
         stack, entries = self._stack, desired.groups.get(visit.group, ())

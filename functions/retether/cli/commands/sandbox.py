@@ -33,6 +33,9 @@ def sandbox(
     port: Annotated[
         int, Option(min=0, max=65535, metavar="N", help="The loopback port. 0 picks a free one.")
     ] = 4566,
+    fleet: Annotated[
+        int, Option(min=0, max=3000, metavar="N", help="Start with this many assorted groups.")
+    ] = 0,
     drain_seconds: Annotated[
         float | None, _seconds("How long a removed target drains.", "each group's own delay")
     ] = None,
@@ -66,8 +69,10 @@ def sandbox(
         from retether.sandbox.sandbox import Sandbox
 
         with Sandbox(options, SystemClock()) as box:
-            box.events.drop = drop_events
             endpoint = box.serve(port)
+            if fleet:
+                _build_fleet(box, fleet)
+            box.events.drop = drop_events
             box.warm_up()
             say(f"ready at {endpoint}, with the stack {STACK_NAME} in {REGION}")
             for name, value in box.environment(endpoint).items():
@@ -77,6 +82,15 @@ def sandbox(
             sys.stdout.flush()
             while not stopping.wait(_REPORT_SECONDS):
                 _report(box)
+
+
+def _build_fleet(box: "Sandbox", groups: int) -> None:
+    from retether.sandbox.fleet import Fleet
+
+    note(f"Building {groups:,} groups.")
+    box.events.drop = True  # The fleet was there before the stack.
+    Fleet(box).mixed(groups)
+    box.clock.sleep_until(box.clock.now() + box.options.healthy_after_seconds)
 
 
 def _report(box: "Sandbox") -> None:
