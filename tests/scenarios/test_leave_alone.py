@@ -1,4 +1,4 @@
-"""Removals that retether must not undo. The numbers are those of docs/scenarios.md."""
+"""Removals that retether must not undo."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Mistakes that repairers make. The numbers are those of docs/scenarios.md."""
+"""Mistakes that repairers make."""
 
 from itertools import pairwise
 from random import Random

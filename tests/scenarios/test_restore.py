@@ -1,4 +1,4 @@
-"""Churn that retether must repair. The numbers are those of docs/scenarios.md."""
+"""Churn that retether must repair."""
 
 import pytest
 

@@ -292,3 +292,51 @@ def test_a_canary_becomes_known_when_the_entry_is_edited(box, fleet):
     box.run(SETTLE)
 
     assert fleet.attached("web") == {"web-blue", "canary"}
+
+
+def test_a_successor_with_no_instances_is_found_though_its_event_was_lost(box, fleet):
+    group_with_asg(fleet)
+    (spare,) = fleet.instances(1)
+    fleet.register("web", spare)
+    fleet.asg("web-green", size=0)
+    protect(fleet, entry("web", asgs=["web-blue"], settle_seconds=1))
+
+    box.events.drop = True
+    fleet.attach("web-green", "web", by=TERRAFORM)
+    box.events.drop = False
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(5)
+
+    assert writes(box) == []
+
+
+@pytest.mark.options(write_during_drain="lost")
+def test_a_pull_after_a_retry_gets_the_whole_wait(box, fleet, host):
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run(250)
+    box.stale_reads(30)
+    box.run(70)
+    assert fleet.registered("web") == {host}
+    attempts = len(writes(box))
+
+    box.events.delay = 30
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(1000)
+
+    assert attempts == len(writes(box)) > 1
+
+
+def test_auto_scalings_own_deregistration_explains_no_gap(box, fleet):
+    (member,) = group_with_asg(fleet, size=1)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    box.events.pause()
+    fleet.set_lifecycle(member, "Standby")
+    fleet.set_lifecycle(member, "InService")
+    fleet.deregister("web", member, by=CONSOLE)
+    box.events.deliver(0)
+    box.run(30)
+    box.events.resume()
+    box.run(1000)
+
+    assert writes(box) == []
