@@ -55,7 +55,8 @@ stack-set: $(VENV) build ## Package the stack for a roll-out across an organisat
 requirements: $(UV) ## Export functions/requirements.txt from uv.lock
 	@$(EXPORT) --output-file functions/requirements.txt
 
-bench: $(VENV) ## Measure repairs, sweeps and plans
+bench: $(VENV) build .tools/custodian/.installed ## Measure speed and cost beside the peers
+	.venv/bin/python -m compileall -q functions/retether
 	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
 
 test-artifact: $(VENV) build .tools/ric/.installed ## Run the built functions under Lambda's runtime client
@@ -96,6 +97,11 @@ $(VENV): pyproject.toml uv.lock | $(UV)
 .tools/sam/.installed: Makefile | $(UV)
 	@$(UV) venv --quiet --allow-existing --python .tools/uv/bin/python $(@D)
 	$(UV) pip install --quiet --python $(@D) 'aws-sam-cli==$(SAM_VERSION)'
+	@touch $@
+
+.tools/custodian/.installed: .tools/lambda/.installed
+	@$(UV) venv --quiet --allow-existing --python .tools/lambda/bin/python $(@D)
+	$(UV) pip install --quiet --compile-bytecode --python $(@D) 'c7n==0.9.53'
 	@touch $@
 
 .tools/lambda/.installed: scripts/install-lambda-python | $(UV)

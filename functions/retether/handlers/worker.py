@@ -1,24 +1,16 @@
 """The worker: EventBridge's events and retether's own checks, through SQS."""
 
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
-from aws_lambda_powertools.utilities.batch import (
-    BatchProcessor,
-    EventType,
-    process_partial_response,
-)
-from aws_lambda_powertools.utilities.batch.types import PartialItemFailureResponse
-from aws_lambda_powertools.utilities.data_classes.sqs_event import SQSRecord
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from retether.aws.session import ELB_READS_PER_SECOND
 from retether.core.findings import Outcome
 from retether.core.memory import Topic
 from retether.core.messages import parse_message
-from retether.errors import AwsError
 from retether.handlers import runtime
 from retether.handlers.telemetry import Metric, logger
 from retether.service.worker import Batch, Worker
@@ -27,7 +19,7 @@ CONCURRENT_WORKERS = 2
 
 
 @logger.inject_lambda_context(clear_state=True)
-def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailureResponse:
+def handler(event: dict[str, Any], context: LambdaContext) -> Mapping[str, Any]:
     stack = runtime.current().installation(ELB_READS_PER_SECOND / CONCURRENT_WORKERS)
     messages, malformed = {}, {}
     for record in event["Records"]:
@@ -38,21 +30,13 @@ def handler(event: dict[str, Any], context: LambdaContext) -> PartialItemFailure
             malformed[record["messageId"]] = error
     batch = Worker(stack).handle(messages) if messages else Batch()
     _report(batch)
+    if not (malformed or batch.failures):
+        return {"batchItemFailures": []}
 
-    def settle(record: SQSRecord) -> None:
-        error = malformed.get(record.message_id) or batch.failures.get(record.message_id)
-        if error:
-            logger.error("message failed", message_id=record.message_id, exc_info=error)
-            # A malformed message cannot get better, so it goes straight round to the dead letters.
-            attempt = int(record.attributes.approximate_receive_count)
-            with suppress(AwsError):
-                stack.queue.redeliver(
-                    record.receipt_handle, 0 if record.message_id in malformed else 2**attempt
-                )
-            raise error
+    # Imported only now, because it would add a tenth to every cold start.
+    from retether.handlers.failures import hand_back
 
-    processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
-    return process_partial_response(event, settle, processor, context)
+    return hand_back(event, context, stack.queue, malformed, batch.failures)
 
 
 def _report(batch: Batch) -> None:

@@ -40,7 +40,7 @@ commands = typer.Typer()
 
 Groups = Annotated[
     list[str] | None,
-    typer.Argument(metavar="[GROUP]...", help="Only these groups.", show_default=False),
+    typer.Argument(metavar="GROUP", help="Only these groups.", show_default=False),
 ]
 
 

@@ -27,7 +27,7 @@ _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 commands = typer.Typer()
 
 GroupName = Annotated[
-    str | None, typer.Argument(metavar="[GROUP]", help="A group's name.", show_default=False)
+    str | None, typer.Argument(metavar="GROUP", help="A group's name.", show_default=False)
 ]
 LinkName = Annotated[
     str | None, typer.Option("--link", metavar="ID", help="Only this ASG, id or id:port.")

@@ -59,7 +59,7 @@ def status(
 def history(
     group: Annotated[
         str | None,
-        typer.Argument(metavar="[GROUP]", help="A group, or an incident's id, to tell in full."),
+        typer.Argument(metavar="GROUP", help="A group, or an incident's id, to tell in full."),
     ] = None,
     days: Annotated[int, typer.Option(min=1, max=90, help="How far back to look.")] = 90,
     output: OutputFormat = Format.TABLE,

@@ -25,7 +25,7 @@ _ECS_SKIPPED = "ECS was not asked. Remove any group that an ECS service uses."
 def snapshot_command(
     groups: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[GROUP]...", help="Only these groups.", show_default=False),
+        typer.Argument(metavar="GROUP", help="Only these groups.", show_default=False),
     ] = None,
     tag: Annotated[
         list[str] | None,
