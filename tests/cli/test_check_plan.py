@@ -171,6 +171,31 @@ class TestManifests:
         own = saved(WANTS_IT.encode(), "web.yaml")
         assert cli("check-plan", INTENDED, "--manifest", own.parent, "--name", "web").code == 0
 
+    @pytest.mark.parametrize(
+        ("files", "name", "code"),
+        [
+            (["prod/web.yaml"], "prod/web", 0),
+            (["web.YML"], "web", 0),
+            (["web.yaml", "team/web.yaml"], "web", 1),
+            (["prod/web.yaml", "test/web.yaml"], "prod/web", 1),
+            (["prod/web.yaml", "test/web.yaml"], "web", 2),
+        ],
+    )
+    def test_name_means_one_file(self, cli, saved, tmp_path, files, name, code):
+        for file in files:
+            (tmp_path / file).parent.mkdir(exist_ok=True)
+            saved(WANTS_IT.encode(), file)
+        assert cli("check-plan", INTENDED, "--manifest", tmp_path, "--name", name).code == code
+
+    def test_name_means_the_published_file_that_the_wrapper_would_write(self, cli, fleet):
+        fleet.publish("web.YAML", WANTS_IT)
+        assert cli("check-plan", INTENDED, "--name", "web").code == 0
+        fleet.publish("web.json", WANTS_IT)
+        assert (
+            "could mean any of web.YAML, web.json"
+            in cli("check-plan", INTENDED, "--name", "web").err
+        )
+
     def test_one_for_another_region_is_not_counted(self, cli, saved):
         abroad = manifest(entry("p6-l2-a", asgs=["p6-l2"]), region="eu-west-1")
         assert (

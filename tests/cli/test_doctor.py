@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from tests.cli.onboarding import deny, operator_writes
+from tests.cli.support import deny, operator_writes
 from tests.support import entry, group_of_instances, protect
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from retether.core.text import timestamp
-from tests.cli.onboarding import deny
+from tests.cli.support import deny
 from tests.support import entry, manifest
 
 

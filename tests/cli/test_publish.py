@@ -3,7 +3,7 @@ from io import TextIOWrapper
 import pytest
 
 from retether.sandbox.actors import AWS_CLI, TERRAFORM
-from tests.cli.onboarding import deny, operator_writes, published
+from tests.cli.support import deny, operator_writes, published
 from tests.support import (
     OPERATOR,
     entry,

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from retether.sandbox.sandbox import Fault
-from tests.cli.onboarding import deny, operator_calls, operator_writes
+from tests.cli.support import deny, operator_calls, operator_writes
 from tests.support import OPERATOR, group_of_instances, group_with_asg
 
 

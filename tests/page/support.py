@@ -10,7 +10,6 @@ from retether.core.links import Group, Link
 from retether.core.live import Asg, Attachment, GroupInfo, Health, Live
 from retether.core.memory import Cause, Incident, Moment, Step
 from retether.sandbox.actors import CONSOLE, TERRAFORM
-from retether.sandbox.calls import Fault
 from retether.service.audit import Audit, GroupReport
 from tests.support import manifest
 
@@ -99,14 +98,6 @@ def bad_night(fleet, cli, team="storefront", why="Disk swap, ticket OPS-412"):
     box.run(60)
     fleet.detach("web-blue", "web", by=TERRAFORM)
     box.run(120)
-
-
-def deny(box, refused):
-    def hook(call):
-        if refused(call):
-            raise Fault("AccessDenied", 403)
-
-    box.before_call.append(hook)
 
 
 def synthetic(groups, targets=4, name="group"):

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from tests.page.support import MARKUP, bad_night, deny
+from tests.cli.support import deny
+from tests.page.support import MARKUP, bad_night
 from tests.support import manifest
 
 pytestmark = pytest.mark.browser

@@ -6,11 +6,11 @@ import pytest
 from retether.cli.page import render
 from retether.core.causes import EXPLANATIONS
 from retether.core.memory import Cause
+from tests.cli.support import deny
 from tests.page.support import (
     MARKUP,
     bad_night,
     cards,
-    deny,
     having,
     parsed,
     synthetic,

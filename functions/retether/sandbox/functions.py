@@ -127,10 +127,6 @@ class Function:
         module, _, name = self.resource.properties["Handler"].rpartition(".")
         return self.handler or resolve_name(f"{module}:{name}")
 
-    def cool(self) -> None:
-        """Make the next invocation a cold start."""
-        self._idle.clear()
-
     def invoke(self, event: Any) -> Invocation:
         with self._gateway.lock:
             warm = self._idle.pop() if self._idle else None

@@ -1,8 +1,10 @@
-"""Which published file a name means."""
+"""Which manifest a name means."""
 
 import re
+from collections.abc import Collection, Iterable
+from pathlib import PurePath
 
-from retether.aws.bucket import Listed, ManifestBucket
+from retether.aws.bucket import Fetched, Listed, ManifestBucket
 from retether.core.text import command, listing
 from retether.errors import RetetherError
 from retether.manifest.schema import SUFFIXES
@@ -11,15 +13,35 @@ _NAME = re.compile(r"\w[\w.-]*(?:/\w[\w.-]*)*", re.ASCII)
 LONGEST_NAME = 200
 
 
-def published_as(bucket: ManifestBucket, name: str) -> Listed | None:
+def file_meant(name: str, files: Collection[str]) -> str | None:
     """The file of exactly this name, or else the one that only adds a suffix to it."""
+    return name if name in files else _only(name, (file for file in files if _stem(file) == name))
+
+
+def path_meant(name: str, paths: Collection[str]) -> str | None:
+    """The path that ends in this name. Beside `web.yaml`, `team/web.yaml` is someone else's."""
+    wanted = PurePath(name).parts
+    depths = {
+        path: len(PurePath(path).parts)
+        for path in paths
+        if any(PurePath(form).parts[-len(wanted) :] == wanted for form in (path, _stem(path)))
+    }
+    return _only(name, (path for path, depth in depths.items() if depth == min(depths.values())))
+
+
+def published_as(bucket: ManifestBucket, name: str) -> Listed | None:
     # Listing by prefix keeps within a policy that lets a pipeline see only its own file.
-    found = [item for item in bucket.list(name) if name in (item.name, _stem(item.name))]
-    found = [item for item in found if item.name == name] or found
-    if len(found) > 1:
-        names = listing([item.name for item in found])
-        raise RetetherError(f"{name} could mean any of {names}. Give the whole name.")
-    return found[0] if found else None
+    found = {item.name: item for item in bucket.list(name)}
+    return found.get(file_meant(name, found) or "")
+
+
+def fetch(bucket: ManifestBucket, name: str) -> tuple[str, Fetched]:
+    """The published file that a name means, with its whole name."""
+    item = published_as(bucket, name)
+    file = bucket.get(item.name) if item else None
+    if not (item and file):
+        raise RetetherError(f'No manifest is named "{name}". To list them, run: retether manifests')
+    return item.name, file
 
 
 def file_for(bucket: ManifestBucket, name: str) -> str:
@@ -43,6 +65,13 @@ def file_for(bucket: ManifestBucket, name: str) -> str:
             f"--name {stem}, or first run: {command('retether', 'unpublish', twin.name)}"
         )
     return name
+
+
+def _only(name: str, candidates: Iterable[str]) -> str | None:
+    found = sorted(candidates)
+    if len(found) > 1:
+        raise RetetherError(f"{name} could mean any of {listing(found)}. Give the whole name.")
+    return found[0] if found else None
 
 
 def _stem(name: str) -> str:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
-from pathlib import PurePath
 from typing import Annotated
 
 import typer
@@ -16,7 +15,7 @@ from retether.cli.verdicts import print_verdicts, warn_of
 from retether.core.desired import Entry
 from retether.errors import RetetherError
 from retether.manifest.parse import MAX_BYTES, parse
-from retether.manifest.schema import SUFFIXES
+from retether.service.names import file_meant, path_meant
 from retether.terraform.formats import MAKE_PLAN, explaining, read_plan
 from retether.terraform.listings import Listings
 from retether.terraform.plan import Plan
@@ -87,23 +86,22 @@ def _listings(
             entries += manifest.entries(str(file))
             places[str(file)] = Place(manifest.account, manifest.region)
     home = Place()
-    spellings = {name + suffix for suffix in ("", *SUFFIXES)} if name else set()
-
-    def is_own(source: str) -> bool:
-        # Among published manifests, `team/web.yaml` is not `web`. Among given files, it is.
-        return source in spellings or (bool(paths) and PurePath(source).name in spellings)
-
+    own_files = {path_meant(name, places)} if name else set()
     if remote or (name and not paths):
         desired = connection.manifests(remote)()
+        if name:
+            files = {each.source for each in desired.entries()} | {b.source for b in desired.broken}
+            # Among published manifests `team/web.yaml` is never `web`. Among given ones it may be.
+            own_files.add((path_meant if remote else file_meant)(name, files))
         for broken in desired.broken:
             # Another team's published mistake must not stop this pipeline.
-            if remote or is_own(broken.source):
+            if remote or broken.source in own_files:
                 raise RetetherError("\n".join(broken.problems))
         warn_of(desired.broken)
         entries += desired.entries()
         home = Place(connection.account(), connection.aws.region)
-    own = [entry for entry in entries if is_own(entry.source)]
+    own = [entry for entry in entries if entry.source in own_files]
     if name and not own:
         note(f"No manifest named {name} lists anything yet.", "yellow")
-    others = [entry for entry in entries if not is_own(entry.source)]
+    others = [entry for entry in entries if entry.source not in own_files]
     return Listings(others, own if name else None, home, plan.estate.ports(home), places)

@@ -6,16 +6,16 @@ from typing import Annotated
 import typer
 from msgspec import Struct
 
-from retether.aws.bucket import Fetched, Listed, ManifestBucket
+from retether.aws.bucket import Listed
 from retether.cli.connect import Connection
 from retether.cli.options import DEFAULT_STACK, Format, OutputFormat, Profile, Region, StackName
 from retether.cli.output import print_json, print_table, say, styled
 from retether.core.desired import BrokenManifest
 from retether.core.text import printable, timestamp
-from retether.errors import AwsError, RetetherError
+from retether.errors import AwsError
 from retether.manifest.parse import load
 from retether.service.manifests import Loaded
-from retether.service.names import published_as
+from retether.service.names import fetch
 
 commands = typer.Typer()
 
@@ -56,15 +56,6 @@ def manifests(
         _print(files)
     else:
         say("No manifest is published. `retether snapshot` writes one for `retether publish`.")
-
-
-def fetch(bucket: ManifestBucket, name: str) -> tuple[str, Fetched]:
-    """The published file that a name means, with its whole name."""
-    item = published_as(bucket, name)
-    file = bucket.get(item.name) if item else None
-    if not (item and file):
-        raise RetetherError(f'No manifest is named "{name}". To list them, run: retether manifests')
-    return item.name, file
 
 
 def entries_in(data: bytes, source: str, connection: Connection) -> Loaded:

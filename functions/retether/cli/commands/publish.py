@@ -10,8 +10,7 @@ import typer
 
 from retether.aws.bucket import Fetched
 from retether.aws.session import ELB_READS_PER_SECOND
-from retether.cli.commands._preview import print_preview
-from retether.cli.commands.manifests import entries_in, fetch
+from retether.cli.commands.manifests import entries_in
 from retether.cli.connect import Connection
 from retether.cli.files import STDIN, read_input
 from retether.cli.options import (
@@ -24,15 +23,16 @@ from retether.cli.options import (
     StackName,
 )
 from retether.cli.output import note, print_json, progress, say
+from retether.cli.preview import print_preview
 from retether.core.changes import Changes
 from retether.core.desired import BrokenManifest, Entry, Mode
 from retether.core.text import printable
 from retether.errors import RetetherError
+from retether.manifest.mode_switch import with_mode
 from retether.manifest.parse import MAX_BYTES, ManifestError, parse
 from retether.manifest.schema import SUFFIXES
 from retether.service.manifests import BucketManifests
-from retether.service.mode_switch import with_mode
-from retether.service.names import file_for, published_as
+from retether.service.names import fetch, file_for, published_as
 from retether.service.preview import Preview, preview
 
 commands = typer.Typer()

@@ -1,4 +1,4 @@
-"""What the tests of the onboarding commands share."""
+"""What the tests of the commands share."""
 
 from retether.sandbox.sandbox import Fault
 from tests.support import OPERATOR
