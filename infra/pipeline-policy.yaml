@@ -11,6 +11,18 @@ Parameters:
     Description: The name of retether's stack in this account and Region.
     Type: String
     Default: retether
+  TakeBackFrom:
+    Description: >-
+      ARNs of this state's target groups, Classic load balancers and Auto Scaling groups, with commas
+      between. Each may hold *. It lets `retether terraform apply` take back repairs there, and so
+      lets the pipeline remove any of their links. Leave it empty if the role can already.
+    Type: String
+    Default: ""
+    AllowedPattern: '(arn:aws[a-z-]*:(autoscaling|elasticloadbalancing):[^,]+(,(?=arn:)|$))*'
+    ConstraintDescription: takes Auto Scaling and load balancing ARNs, with only a comma between them
+
+Conditions:
+  TakesBack: !Not [!Equals [!Ref TakeBackFrom, ""]]
 
 Resources:
   Policy:
@@ -69,6 +81,17 @@ Resources:
               - elasticloadbalancing:DescribeTargetGroups
               - elasticloadbalancing:DescribeTargetHealth
             Resource: "*"
+          - !If
+            - TakesBack
+            - Sid: TakeBackRepairs
+              Effect: Allow
+              Action:
+                - autoscaling:DetachLoadBalancers
+                - autoscaling:DetachLoadBalancerTargetGroups
+                - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
+                - elasticloadbalancing:DeregisterTargets
+              Resource: !Split [",", !Ref TakeBackFrom]
+            - !Ref AWS::NoValue
 
 Outputs:
   PolicyArn:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 from pathlib import Path
 from types import SimpleNamespace
@@ -11,6 +12,7 @@ import pytest
 from retether.cli.tool import Tool
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
+from tests.cli.support import deny
 from tests.support import OPERATOR, entry, group_of_instances, group_with_asg, manifest, writes
 from tests.terraform.published import published, published_bytes, published_links
 from tests.terraform.support import (
@@ -87,8 +89,8 @@ def on_put(box, act):
     box.before_call.append(hook)
 
 
-def deny():
-    raise Fault("AccessDenied", 403)
+def deny_put(box):
+    deny(box, lambda call: call.operation == "PutObject")
 
 
 def test_an_intended_removal_is_never_undone(cli, box, fleet, removal):
@@ -144,7 +146,7 @@ class TestNothingIsApplied:
 
     def test_when_the_withdrawal_is_denied(self, box, removal, refusal):
         removal()
-        on_put(box, deny)
+        deny_put(box)
         ran = refusal()
         assert ran.code == 2
         assert "AccessDenied" in ran.err
@@ -215,7 +217,7 @@ def test_signals_and_the_exit_code_pass_and_the_link_is_protected_again(
 
 @pytest.mark.parametrize(("script", "code"), [("exit 0", 2), ("exit 7", 7)])
 def test_failing_to_publish_afterwards_is_no_success(cli, box, removal, script, code):
-    removal(script=script, during=lambda: on_put(box, deny))
+    removal(script=script, during=lambda: deny_put(box))
     ran = cli(*APPLY)
     assert ran.code == code
     assert "to bring web.yaml up to date" in ran.err
@@ -293,6 +295,46 @@ class TestRepairsMadeMeanwhile:
             "GetCallerIdentity",  # It needs no permission.
             "ListObjectsV2",  # IAM calls it ListBucket.
         }
+
+    def test_are_named_when_that_is_denied(self, box, fleet, swap):
+        deny(box, lambda call: call.operation == "DeregisterTargets")
+        ran = swap.run()
+        assert ran.code == 2
+        assert f"Could not take {swap.old}:80 back out of web" in ran.err
+        assert "TakeBackFrom" in ran.err
+        assert "through retether again" not in ran.err
+        assert published_links(box, "web") == {f"web {swap.new}:80"}
+        assert fleet.registered("web") == {swap.old, swap.new}
+
+    def test_may_go_unseen_if_the_history_cannot_be_read(self, box, swap):
+        deny(box, lambda call: call.operation == "Query")
+        ran = swap.run()
+        assert ran.code == 2
+        assert "retether history" in ran.err
+
+    def test_are_named_when_a_later_apply_stops_listing_them(self, cli, box, fleet, tool, swap):
+        swap.run("exit 1")
+        new = {"target_group_arn": fleet.identifier("web"), "target_id": swap.new, "port": 80}
+        tool.prepare(plan(kept(TARGET, new)), {TARGET: new}, {TARGET: new})
+        shutil.copy(tool.folder / "after.json", tool.folder / "before.json")
+        ran = cli(*APPLY)
+        assert (ran.code, published_links(box, "web")) == (0, {f"web {swap.new}:80"})
+        assert f"did not remove {swap.old}:80 in web" in ran.err
+        assert fleet.registered("web") == {swap.old, swap.new}
+
+    def test_stay_if_they_are_members_of_a_wanted_asg(self, cli, box, fleet, tool, blue):
+        member = min(fleet.members("blue"))
+        twice = {"target_group_arn": fleet.identifier("web"), "target_id": member, "port": 80}
+
+        def during():
+            fleet.deregister("web", member, by=TERRAFORM)
+            box.run(120)
+            assert member in fleet.registered("web")
+
+        document = plan(change(TARGET, twice), kept(ATTACHMENT, blue))
+        tool.prepare(document, {ATTACHMENT: blue, TARGET: twice}, {ATTACHMENT: blue}, during=during)
+        assert cli(*APPLY).code == 0
+        assert fleet.registered("web") == set(fleet.members("blue"))
 
     def test_stay_after_a_failure(self, fleet, swap):
         swap.run("exit 1")

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from retether.sandbox.actors import Actor, assumed_role
-from retether.sandbox.options import STACK_NAME
+from retether.sandbox.options import ACCOUNT, REGION, STACK_NAME
 from retether.sandbox.template import Stack
 from tests.stack import tour
 from tests.stack.iam import DENIED, Policy, enforce, requests_of
@@ -112,6 +112,60 @@ def test_the_pipelines_policy_allows_its_commands_and_no_more(box, fleet, cli, m
         assert run("terraform", "apply", "tfplan", "--name", "prod/web").code == 0
 
     assert_fits_exactly(box, PIPELINE, policy)
+
+
+class TestTakingBack:
+    HERE = f"{REGION}:{ACCOUNT}"
+    GROUPS = f"arn:aws:elasticloadbalancing:{HERE}:"
+    ASGS = f"arn:aws:autoscaling:{HERE}:autoScalingGroup:*:autoScalingGroupName/"
+
+    @pytest.fixture
+    def apply(self, box, fleet, cli, monkeypatch):
+        """An apply drops one link of each kind, and the stack restores them all meanwhile."""
+        tour.protect_one_of_each(fleet)
+        listed = json.loads(cli("manifests", "fleet").out)
+        fleet.unpublish("fleet.yaml")
+        fleet.publish(
+            "web.yaml", json.dumps(listed | {"terraform": {"lineage": "one", "serial": 1}})
+        )
+        box.run(60)
+        stand_in_for_terraform(monkeypatch, plan(), state({}, 1), state({}, 2))
+
+        def drop_every_link(*_):
+            tour.remove_every_link(fleet)
+            box.run(120)
+            assert tour.serving(fleet) == set(tour.GROUPS)
+            return 0
+
+        monkeypatch.setattr("retether.cli.tool.Tool.apply", drop_every_link)
+
+        def run(*arns):
+            policy = document(box, "pipeline", Manifest="web", TakeBackFrom=",".join(arns))
+            enforce(box, PIPELINE, Policy(policy))
+            ran = cli("terraform", "apply", "tfplan", "--name", "web", actor=PIPELINE)
+            box.run(700)
+            return ran
+
+        return run
+
+    def test_works_in_the_groups_that_the_policy_names(self, fleet, apply):
+        ran = apply(
+            f"{self.GROUPS}targetgroup/*", f"{self.GROUPS}loadbalancer/old-*", f"{self.ASGS}*-blue"
+        )
+        assert ran.code == 0, ran.err
+        assert tour.serving(fleet) == set()
+
+    def test_one_denied_group_does_not_stop_the_others(self, fleet, apply):
+        ran = apply(f"{self.GROUPS}targetgroup/pods/*", f"{self.ASGS}web-blue")
+        assert ran.code == 2
+        assert tour.serving(fleet) == {"api", "old-web", "old-api"}
+        assert "Could not take old-blue back out of old-web" in ran.err
+
+    def test_by_default_it_can_remove_nothing_and_says_so(self, fleet, apply):
+        ran = apply()
+        assert (ran.code, tour.serving(fleet)) == (2, set(tour.GROUPS))
+        assert all(f"back out of {group}:" in ran.err for group in tour.GROUPS)
+        assert "TakeBackFrom" in ran.err
 
 
 def stand_in_for_terraform(monkeypatch, planned, *states):

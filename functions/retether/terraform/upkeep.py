@@ -116,6 +116,10 @@ class Upkeep:
         touched = {*self._listed, *(claim.tie.key for claim in self._removals)}
         return touched - self._keys(self._plan.forgotten) - self._settled
 
+    def strays(self) -> set[Key]:
+        """Those of `dropped` that this plan did not remove, and so may still be in AWS."""
+        return self.dropped() - {claim.tie.key for claim in self._removals}
+
     def _wanted(self, state: State, vouches: Callable[[Claim], bool]) -> Links:
         leaving = self._keys([*self._plan.removed, *self._plan.forgotten])
         configuration = self._plan.estate.configuration

@@ -12,10 +12,14 @@ from retether.cli.output import note
 from retether.cli.tool import Tool
 from retether.cli.verdicts import print_verdicts, warn_of
 from retether.core.desired import Mode
+from retether.core.links import Group
+from retether.core.memory import Repair
 from retether.core.text import count, listing
-from retether.errors import RetetherError
-from retether.service.generated import rewrite, take_back_dropped
+from retether.errors import AwsError, RetetherError
+from retether.service.generated import rewrite
 from retether.service.names import file_for
+from retether.service.orphans import find_orphans
+from retether.service.undo import take_back
 from retether.terraform.formats import explaining, read_plan
 from retether.terraform.inventory import explained
 from retether.terraform.listings import Listings
@@ -34,6 +38,7 @@ terraform = typer.Typer(
 commands.add_typer(terraform, name="terraform")
 
 _UNALTERED = "Check that --binary names Terraform or OpenTofu, and that nothing adds to its output."
+_ALLOW = "To allow it next time, add the group or ASG to TakeBackFrom in the pipeline's policy."
 
 
 @terraform.command(epilog="Example: retether terraform apply tfplan --name web --mode enforce")
@@ -80,13 +85,13 @@ def apply(
         code = tool.apply(plan_file)
         try:
             _publish(connection, file, upkeep, _state(tool), succeeded=code == 0)
-            if code == 0:
-                _take_back(connection, upkeep, started)
         except RetetherError as error:
             outcome = "failed" if code else "succeeded"
             note(f"The apply {outcome}, and then: {error}", "red")
             note(f"Plan and apply through retether again, to bring {file} up to date.", "red")
             raise typer.Exit(code or Exit.FAILED) from error
+        if code == 0 and not _take_back(connection, upkeep, started):
+            raise typer.Exit(Exit.FAILED)
     raise typer.Exit(code)
 
 
@@ -128,15 +133,48 @@ def _publish(
         return
     for line in explained(upkeep.skipped):
         note(line, "yellow")
+    if succeeded and (strays := upkeep.strays()):
+        which = listing(sorted(f"{link.subject()} in {group.name}" for group, link in strays))
+        note(
+            f"This apply did not remove {which}, which the state does not want and {file} "
+            "no longer lists. Remove any that is still there and should not serve.",
+            "yellow",
+        )
     links = sum(len(entry.selectors) + len(entry.targets) for entry in manifest.entries(file))
     caveat = "" if succeeded else " The apply did not finish, so links were only added."
     note(f"{file} lists {count(links, 'link')}, in {manifest.mode} mode.{caveat}")
 
 
-def _take_back(connection: Connection, upkeep: Upkeep, started: float) -> None:
-    if dropped := upkeep.dropped():
+def _take_back(connection: Connection, upkeep: Upkeep, started: float) -> bool:
+    """Whether no orphan is left. A later apply would not find one, so a person must hear of it."""
+    if not (dropped := upkeep.dropped()):
+        return True
+    try:
         desired = connection.manifests()()
-        taken = take_back_dropped(connection.aws, connection.store, desired, dropped, started)
-        for group, repairs in taken.items():
-            subjects = listing([repair.subject for repair in repairs])
-            note(f"Took {subjects} back out of {group.name}: the new state does not want it.")
+        orphans = find_orphans(connection.aws, connection.store, desired, dropped, started)
+    except RetetherError as error:
+        note(f"The apply succeeded, but the repairs made meanwhile are not known: {error}", "red")
+        note("Look in `retether history`, and `undo` any that the new state does not want.", "red")
+        return False
+    outcomes = [_take_out(connection, group, repairs) for group, repairs in orphans.items()]
+    return all(outcomes)
+
+
+def _take_out(connection: Connection, group: Group, repairs: list[Repair]) -> bool:
+    try:
+        taken = take_back(connection.aws, group, repairs)
+    except RetetherError as error:
+        subjects = ", ".join(repair.subject for repair in repairs)
+        note(f"Could not take {subjects} back out of {group.name}: {error}", "red")
+        note(
+            "The apply succeeded, and the new state does not want what retether restored "
+            "during it. Remove that yourself: a later apply will not.",
+            "red",
+        )
+        if isinstance(error, AwsError) and error.denied:
+            note(_ALLOW, "red")
+        return False
+    if taken:
+        subjects = listing([repair.subject for repair in taken])
+        note(f"Took {subjects} back out of {group.name}: the new state does not want it.")
+    return True
