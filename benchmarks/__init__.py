@@ -1,0 +1,1 @@
+"""Measures retether beside its peers. Run it with `make bench`."""
