@@ -118,10 +118,12 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true
-      VisibilityTimeout: 360  # six of the worker's timeouts
+      # The worker's timeout, not the six that AWS advises: if a worker dies or is throttled, a
+      # person's removal has to be back within the minute that a gap waits for it.
+      VisibilityTimeout: 45
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
-        maxReceiveCount: 10
+        maxReceiveCount: 100
 
   DeadLetterQueue:
     Type: AWS::SQS::Queue
@@ -214,7 +216,7 @@ Resources:
       Handler: retether.handlers.worker.handler
       Role: !GetAtt WorkerRole.Arn
       MemorySize: 1024  # for its share of a CPU, which a repair waits on
-      Timeout: 60
+      Timeout: 45
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
       Events:
         Queue:
@@ -405,7 +407,7 @@ Resources:
                 Action: s3:PutObject
                 Resource: !Sub "${Bucket.Arn}/reports/*"
               - Effect: Allow
-                Action: dynamodb:GetItem
+                Action: [dynamodb:GetItem, dynamodb:Query]
                 Resource: !GetAtt Table.Arn
               - Effect: Allow
                 Action:

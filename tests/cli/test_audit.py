@@ -2,9 +2,9 @@
 
 import pytest
 
-from retether.sandbox.actors import ANSIBLE
+from retether.sandbox.actors import ANSIBLE, CONSOLE
 from retether.sandbox.sandbox import Fault
-from tests.support import entry, group_of_instances, manifest, protect, refuse
+from tests.support import entry, group_of_instances, group_with_asg, manifest, protect, refuse
 
 
 @pytest.fixture
@@ -114,3 +114,25 @@ def test_markup_in_a_name_stays_text(fleet, cli):
 
     assert "[bold]a|b` <img> @all" in cli("audit").out
     assert "| `` [bold]a\\|b` <img> @all `` |" in cli("audit", "--format", "markdown").out
+
+
+def test_a_file_that_one_place_cannot_read_is_not_excused(box, cli, web):
+    def deny(call):
+        if call.operation == "GetObject" and call.region == "eu-west-1":
+            raise Fault("AccessDenied", 403)
+
+    box.before_call.append(deny)
+    address = f"s3://{box.outputs['Bucket']}/manifests/"
+
+    assert cli("audit", "--manifest", address, "--region", "us-east-1,eu-west-1").code == 2
+
+
+@pytest.mark.options(asg_lists_removing=True, asg_lag_seconds=20)
+def test_an_asg_that_is_removing_is_drift_before_its_members_leave(box, fleet, cli):
+    group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    fleet.detach("web-blue", "web", by=CONSOLE)
+    box.run(5)
+
+    assert cli("audit").code == 1

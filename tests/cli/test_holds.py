@@ -199,3 +199,48 @@ def test_a_stack_that_a_stack_set_named_is_found(box, cli):
     assert cli("hold", "--all", "--for", "1h", *WHY, "--stack", "guard").code == 0
     assert [hold["group"] for hold in cli("status", "--format", "json").json["holds"]] == ["*"]
     assert cli("status", "--stack", "gua").code == 2
+
+
+def test_the_end_of_the_stop_switch_reaches_known_gaps_first(box, fleet, cli, web):
+    idle = [entry(f"idle-{n}") for n in range(30)]
+    for each in idle:
+        fleet.target_group(each["name"], listener=False)
+    protect(fleet, *idle, name="idle.yaml")
+    cli("hold", "--all", "--for", "2h", *WHY)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(60)
+    assert "All repairs are stopped" in cli("status").out
+
+    cli("release", "--all")
+    box.run(3)
+
+    assert fleet.registered("web") == set(web)
+
+
+def test_a_release_says_what_stays_held_and_is_in_the_history(box, fleet, cli, web):
+    fleet.deregister("web", *web, by=CONSOLE)
+    box.run(10)
+
+    assert f"Still held: {web[1]}:80." in cli("release", "web", "--link", web[0]).out
+    assert "Nothing held i-typo" in cli("release", "web", "--link", "i-typo").out
+    assert f"released  {web[0]}:80 by {OPERATOR.arn}" in cli("history", "web").out
+    assert "Did you mean web?" in cli("history", "wbe").err
+
+
+def test_undo_asks_on_a_terminal_before_it_causes_an_outage(box, fleet, cli, web, monkeypatch):
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(30)
+    incident = cli("history", "--format", "json").json["incidents"][0]["id"]
+    monkeypatch.setattr("retether.cli.commands.incidents.can_ask", lambda: True)
+
+    declined = cli("undo", incident, stdin="n\n")
+    assert (declined.code, fleet.registered("web")) == (2, set(web))
+    assert "no healthy target" in declined.err
+    assert (cli("undo", incident, stdin="y\n").code, fleet.registered("web")) == (0, set())
+
+
+def test_a_hold_can_be_placed_and_seen_while_s3_is_down(box, cli, web):
+    refuse(box, "ListObjectsV2")
+
+    assert cli("hold", "web", "--link", web[0], "--for", "1h", *WHY).code == 0
+    assert "disk swap" in cli("status").out

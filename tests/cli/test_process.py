@@ -195,3 +195,13 @@ def test_the_demo_tells_its_story_and_writes_the_page(tmp_path):
     assert "deliberate_removal" in ran.stdout
     assert "Subject: [retether] web: restored 1 link" in ran.stdout
     assert "ingress-v2" in (tmp_path / "page.html").read_text()
+
+
+def test_a_closed_pipe_is_not_an_answer():
+    reader, writer = os.pipe()
+    os.close(reader)
+
+    ran = subprocess.run([sys.executable, "-m", "retether", "--version"], stdout=writer)
+
+    os.close(writer)
+    assert ran.returncode == 2

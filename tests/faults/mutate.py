@@ -11,111 +11,135 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 from retether.core import holds, left, waits
 
 ROOT = Path(__file__).parents[2]
-SCENARIOS, INTENT = "tests/scenarios", "tests/service/test_intent.py"
-LEFT, HOLDS = "tests/service/test_left_and_waits.py", "tests/cli/test_holds.py"
-KINDS, BAD_INPUT = "tests/service/test_kinds_of_link.py", "tests/service/test_bad_input.py"
+TESTS = ("tests/scenarios", "tests/service", "tests/cli/test_holds.py")
 
-# Each is a name, a file, what to find in it, and what to put there.
+
+class Guard(NamedTuple):
+    name: str
+    file: str
+    code: str
+    without_it: str
+    noticed_by: str
+    """Selects the tests to run, as pytest's -k does."""
+
+
+RULES_NOTICED_BY = {
+    "wrong_target_type": "cannot_hold",
+    "asg_gone": "test_07",
+    "asg_deleting": "not_ours_to_change",
+    "asg_operated": "not_ours_to_change",
+    "registration_suspended": "test_14",
+    "instance_not_running": "test_13",
+    "address_not_ours": "test_19",
+    "superseded": "test_17",
+    "risky_first_attachment": "test_18",
+    "operator_hold": "a_hold_binds",
+    "deliberate_removal": "test_16",
+    "member_held": "pulled_member",
+    "fight": "test_21",
+    "traffic_source_removing": "test_11",
+    "possible_deploy": "test_15",
+    "group_unused": "test_20",
+    "no_removal_on_record": "event_is_slow",
+    "settling": "test_03",
+}
 WHOLE_RULES = [
-    (
+    Guard(
         rule.__name__,
         f"{rule.__module__.removeprefix('retether.').replace('.', '/')}.py",
         f"def {rule.__name__}(gap: Gap, situation: Situation) -> Decision | None:\n",
         f"def {rule.__name__}(gap, situation):\n    return None\n",
+        RULES_NOTICED_BY[rule.__name__],
     )
     for rule in (*left.RULES, *holds.RULES, holds.member_held, *waits.RULES)
 ]
-PARTS_OF_RULES = [
-    ("group gone", "core/gaps.py", "entry.arn in (None, live.info.identifier)", "True"),
-    (
-        "instance gone",
-        "core/left.py",
-        'get(gap.link.id, "terminated")',
-        'get(gap.link.id) and "running"',
-    ),
-    ("instance stopped", "core/left.py", 'state == "running"', 'state in ("running", "stopped")'),
-    (
-        "address unused",
-        "core/left.py",
-        "if holder is None:",
-        "if holder is None:\n        return None",
-    ),
-    ("address reassigned", "core/left.py", "known in (None, holder)", "True"),
-    ("would recycle", "core/left.py", "asg.uses_elb_health_checks and", "False and"),
-    ("CodeDeploy copy", "core/left.py", "(marked or known.made_by_codedeploy)", "False"),
-    ("CodeDeploy's event", "core/left.py", "(marked or known.made_by_codedeploy)", "marked"),
-    ("not InService", "core/gaps.py", 'asg.instances[link.id] != "InService"', "False"),
-    ("successor by instances", "service/reading.py", "instances |= _ids(", "_ids("),
-    (
-        "successor by listing",
-        "service/reading.py",
-        "any(gap.link.is_attachment for gap in gaps)\n        or",
-        "False\n        or",
-    ),
-    ("edit after a cutover", "core/remember.py", "is None or cut_over", "is None"),
-    ("stop switch", "core/holds.py", "(stop, *situation.memory.holds)", "situation.memory.holds"),
-    ("held through its ASG", "core/holds.py", "if gap.asg and gap.link.port is None", "if False"),
-    ("console", "core/callers.py", "if from_console else", "if False else"),
-    ("AWS CLI", "core/callers.py", "_BY_HAND = {Tool.AWS_CLI, ", "_BY_HAND = {"),
-    ("CodeDeploy's removal", "core/callers.py", "{Tool.CODEDEPLOY, Tool.ECS}", "{Tool.ECS}"),
-    ("ECS's removal", "core/callers.py", "{Tool.CODEDEPLOY, Tool.ECS}", "{Tool.CODEDEPLOY}"),
-    ("leave", "core/callers.py", "self._under(settings.leave)", "False"),
-    (
-        "later removal",
-        "core/removals.py",
-        "_deliberate(self.standing(),",
-        "_deliberate(self.standing()[-1:],",
-    ),
-    ("stale read", "core/removals.py", "HOLD_PROOF_SECONDS = 30", "HOLD_PROOF_SECONDS = 1"),
-    ("same second", "core/removals.py", "call.at >= added_at", "call.at > added_at"),
-    ("late event", "core/removals.py", "if call.at >= earliest", "if True"),
-    ("closed gap", "core/removals.py", "call.id not in state.spent", "True"),
-    ("answered removal", "core/removals.py", "and not (write and", "and not (False and"),
-    ("hold never old", "core/remember.py", "needed = holding | standing", "needed = set()"),
-    ("blind removal", "core/remember.py", "if blamed else memory", "if False else memory"),
-    ("wait after a write", "core/waits.py", "situation.now, written,", "situation.now,"),
-    ("wait after an attach", "core/waits.py", "attached or 0.0)", "0.0)"),
-    (
-        "Auto Scaling's removal",
-        "core/routing.py",
-        "if not (call.action is Action.REMOVE",
-        "if not (False",
-    ),
-    (
-        "last look at manifests",
-        "service/repair.py",
-        "entries, controls = self._latest_wishes(group)",
-        "pass",
-    ),
-]
+
+# fmt: off
+PARTS_OF_RULES = [Guard(*parts) for parts in (
+    ("group gone", "core/gaps.py",
+     "entry.arn in (None, live.info.identifier)", "True", "test_09"),
+    ("not InService", "core/gaps.py",
+     'asg.instances[link.id] != "InService"', "False", "test_12"),
+    ("instance gone", "core/left.py",
+     'state == "running"', 'state in ("running", "terminated")', "test_13"),
+    ("instance stopped", "core/left.py",
+     'state == "running"', 'state in ("running", "stopped")', "test_23"),
+    ("address unused", "core/left.py",
+     "if holder is None:", "if holder is None:\n        return None", "test_19"),
+    ("address reassigned", "core/left.py",
+     "known in (None, holder)", "True", "test_19"),
+    ("would recycle", "core/left.py",
+     "asg.uses_elb_health_checks and", "False and", "fleet_at_risk"),
+    ("CodeDeploy's copy", "core/left.py",
+     "(marked or known.made_by_codedeploy)", "marked", "test_18"),
+    ("successor by instances", "service/reading.py",
+     "instances |= _ids(", "_ids(", "test_17"),
+    ("successor by listing", "service/reading.py",
+     "any(gap.link.is_attachment for gap in gaps)\n", "False\n", "no_instances"),
+    ("edit after a cutover", "core/successors.py",
+     "for history in detached)", "for history in ())", "after_a_cutover"),
+    ("another team's edit", "core/successors.py",
+     "min(times,", "max(times,", "another_teams"),
+    ("stop switch", "core/holds.py",
+     "(stop, *situation.memory.holds)", "situation.memory.holds", "a_hold_binds"),
+    ("held through its ASG", "core/holds.py",
+     "if gap.asg and gap.link.port is None", "if False", "detaching_by_hand"),
+    ("console", "core/callers.py",
+     "if from_console else", "if False else", "test_16"),
+    ("AWS CLI", "core/callers.py",
+     "_BY_HAND = {Tool.AWS_CLI, ", "_BY_HAND = {", "test_16"),
+    ("CodeDeploy's removal", "core/callers.py",
+     "{Tool.CODEDEPLOY, Tool.ECS}", "{Tool.ECS}", "does_not_time_out"),
+    ("ECS's removal", "core/callers.py",
+     "{Tool.CODEDEPLOY, Tool.ECS}", "{Tool.CODEDEPLOY}", "test_19"),
+    ("leave", "core/callers.py",
+     "self._under(settings.leave)", "False", "under_leave"),
+    ("later removal", "core/removals.py",
+     "_deliberate(self.standing(),", "_deliberate(self.standing()[-1:],", "test_16"),
+    ("known hold", "core/removals.py",
+     "call.id in self.known_holds or", "False or", "outlasts_its_manifest"),
+    ("stale read", "core/removals.py",
+     "HOLD_PROOF_SECONDS = 30", "HOLD_PROOF_SECONDS = 1", "stale_read"),
+    ("same second", "core/removals.py",
+     "call.at >= added_at", "call.at > added_at", "comes_late"),
+    ("late event", "core/removals.py",
+     "if call.at >= earliest", "if True", "old_removal"),
+    ("closed gap", "core/removals.py",
+     "call.id not in self.state.spent", "True", "gap_closed"),
+    ("answered removal", "core/removals.py",
+     "and not (write and", "and not (False and", "not_read_back"),
+    ("hold never old", "core/remember.py",
+     "needed = holding | standing", "needed = set()", "does_not_time_out"),
+    ("blind removal", "core/remember.py",
+     "if blamed else memory", "if False else memory", "no_parameters"),
+    ("wait after a write", "core/waits.py",
+     "situation.now, written,", "situation.now,", "whole_wait"),
+    ("wait after an attach", "core/waits.py",
+     "attached or 0.0)", "0.0)", "late_attach"),
+    ("Auto Scaling's removal", "core/routing.py",
+     "if not (call.action is Action.REMOVE", "if not (False", "own_deregistration"),
+    ("last look", "service/repair.py",
+     "entries, controls = self._latest_wishes(group)", "pass", "just_before"),
+)]
+# fmt: on
 
 
 def failing_test(guard):
-    _, file, old, new = guard
     with TemporaryDirectory() as folder:
         package = Path(folder, "functions", "retether")
         shutil.copytree(ROOT / "functions" / "retether", package)
         shutil.copy(ROOT / "template.yaml", folder)
-        source = (package / file).read_text()
-        if source.count(old) != 1:
-            raise LookupError(f"{file} does not have this exactly once: {old}")
-        (package / file).write_text(source.replace(old, new))
-        tests = [LEFT, INTENT, SCENARIOS, HOLDS, KINDS, BAD_INPUT]
+        source = (package / guard.file).read_text()
+        if source.count(guard.code) != 1:
+            raise LookupError(f"{guard.file} does not have this exactly once: {guard.code}")
+        (package / guard.file).write_text(source.replace(guard.code, guard.without_it))
         ran = subprocess.run(
-            [
-                sys.executable,
-                "-m",
-                "pytest",
-                "-xq",
-                "-pno:cacheprovider",
-                "-k",
-                "not (scenarios and (fails or lost))",
-                *tests,
-            ],
+            [sys.executable, "-m", "pytest", "-xq", "-k", guard.noticed_by, *TESTS],
             cwd=ROOT,
             env=os.environ | {"PYTHONPATH": str(package.parent)},
             capture_output=True,
@@ -126,13 +150,12 @@ def failing_test(guard):
 
 
 def main(*wanted):
-    guards = [
-        g for g in WHOLE_RULES + PARTS_OF_RULES if not wanted or any(w in g[0] for w in wanted)
-    ]
+    guards = WHOLE_RULES + PARTS_OF_RULES
+    guards = [guard for guard in guards if not wanted or any(w in guard.name for w in wanted)]
     unnoticed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for (name, *_), test in zip(guards, pool.map(failing_test, guards), strict=True):
-            print(f"{name:<26}{test or 'NO TEST FAILED'}", flush=True)
+        for guard, test in zip(guards, pool.map(failing_test, guards), strict=True):
+            print(f"{guard.name:<26}{test or 'NO TEST FAILED'}", flush=True)
             unnoticed += not test
     print(f"{len(guards) - unnoticed} of {len(guards)} removals were noticed")
     return bool(unnoticed)

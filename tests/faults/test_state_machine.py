@@ -121,7 +121,8 @@ class Account(RuleBasedStateMachine):
 
     @rule(group=groups)
     def an_operator_releases(self, group):
-        self.store.update(self._memory(group), lambda memory: holds.release(memory, None))
+        now = self.box.clock.now()
+        self.store.update(self._memory(group), lambda m: holds.release(m, None, "operator", now))
         self.witness.released(group)
 
     @rule(seconds=st.sampled_from([1, 5, 14, 16, 45, 61, 130, 310]))

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from retether.sandbox.actors import CONSOLE, TERRAFORM, Actor, assumed_role
-from retether.sandbox.sandbox import Killed
-from tests.support import emails, entry, group_of_instances, protect, refuse, writes
+from retether.sandbox.actors import CLOUDFORMATION, CONSOLE, TERRAFORM, Actor, assumed_role
+from retether.sandbox.sandbox import Fault, Killed
+from tests.support import emails, entry, group_of_instances, manifest, protect, refuse, writes
 
 
 @pytest.fixture
@@ -142,3 +142,49 @@ def test_a_worker_is_interrupted_at_any_call(box, fleet, cli, web, nth, mishap):
     assert len(incident["restored"]) == 3
     repaired = [alert for alert in box.alerts if "restored 3 links" in alert.subject]
     assert len(repaired) == 1 or (mishap == "dies" and seen[nth - 1].operation == "Publish")
+
+
+@pytest.mark.parametrize("by", [TERRAFORM, CLOUDFORMATION], ids=lambda actor: actor.name)
+def test_a_stuck_link_does_not_swallow_later_incidents(box, fleet, cli, web, by):
+    stuck, *others = web
+
+    def refuse_one(call):
+        if call.operation == "RegisterTargets" and stuck in str(call.parameters):
+            raise Fault("InvalidTarget")
+
+    box.before_call.append(refuse_one)
+    fleet.deregister("web", stuck, others[0], by=TERRAFORM)
+    box.run(1800)
+    fleet.deregister("web", *others, by=by)
+    box.run(400)
+
+    incidents = cli("history", "--format", "json").json["incidents"]
+    assert [len(incident["restored"]) for incident in incidents] == [2, 1]
+    assert [alert.subject for alert in box.alerts] == [
+        "[retether] web: restored 1 link",
+        "[retether] web: restored 2 links in an outage",
+    ]
+
+
+def test_an_outage_after_a_mild_repair_is_news(box, fleet, web):
+    fleet.deregister("web", web[0], by=TERRAFORM)
+    box.run(240)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(600)
+
+    assert ["outage" in alert.subject for alert in box.alerts] == [False, True]
+
+
+def test_a_repair_from_a_local_manifest_is_alerted_truly_and_repeats_nothing(box, fleet, cli, web):
+    api = group_of_instances(fleet, "api")
+    fleet.deregister("api", api[0], by=TERRAFORM)
+    fleet.deregister("web", web[0], by=CONSOLE)
+    box.run(700)
+
+    local = manifest(entry("api", targets=api), entry("web", targets=web[1:]))
+    assert cli("reconcile", "--apply", "--manifest", "-", stdin=local).code == 0
+    box.run(1300)
+
+    held, repaired = emails(box)
+    assert "1 link not restored" in held
+    assert "1 healthy target" in repaired

@@ -208,3 +208,37 @@ def test_a_report_too_large_for_the_response_goes_to_s3(box, fleet, monkeypatch)
         100,
         150,
     )
+
+
+def test_a_servers_error_on_a_write_costs_seconds(box, fleet):
+    web = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=web))
+
+    def fail(call):
+        if call.operation == "RegisterTargets":
+            raise Fault("ServiceUnavailable", 503)
+
+    box.before_call.append(fail)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(1)
+    box.before_call.clear()
+    box.run(10)
+
+    assert fleet.registered("web") == set(web)
+
+
+def test_many_refused_targets_do_not_block_a_good_one(box, fleet):
+    *_, good = web = group_of_instances(fleet, size=20)
+    protect(fleet, entry("web", targets=web))
+
+    def refuse_bad(call):
+        if call.operation == "RegisterTargets" and call.parameters["Targets"] != [
+            {"Id": good, "Port": 80}
+        ]:
+            raise Fault("InvalidTarget")
+
+    box.before_call.append(refuse_bad)
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(150)
+
+    assert fleet.registered("web") == {good}

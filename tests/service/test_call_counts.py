@@ -43,6 +43,7 @@ def test_a_clean_audit_costs_one_read_a_group_and_the_listings(box, fleet):
         "DescribeAutoScalingGroups": 1,
         "ListObjectsV2": 1,
         "GetObject": 2,
+        "Query": 1,
     }
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 from retether.sandbox.actors import ANSIBLE, AWS_CLI, CODEDEPLOY, CONSOLE, TERRAFORM
+from retether.sandbox.sandbox import Killed
 from tests.support import (
     SETTLE,
     emails,
@@ -254,62 +255,6 @@ def test_a_pull_that_comes_to_light_after_the_repair_is_alerted(box, fleet, cli,
     assert fleet.registered("web") == set()
 
 
-def test_a_successor_that_comes_to_light_after_the_repair_is_alerted(box, fleet):
-    group_with_asg(fleet)
-    fleet.asg("web-green")
-    protect(fleet, entry("web", asgs=["web-blue"]))
-
-    fleet.detach("web-blue", "web", by=TERRAFORM)
-    box.run(30)
-    fleet.attach("web-green", "web", by=TERRAFORM)
-    box.run(2 * 3600)
-
-    _, doubted = emails(box)
-    assert "web-green was attached after" in doubted
-    assert "retether undo" in doubted
-
-
-def test_an_edit_after_a_cutover_does_not_call_the_old_asg_back(box, fleet):
-    group_with_asg(fleet)
-    fleet.asg("web-green")
-    protect(fleet, entry("web", asgs=["web-blue"]), mode="observe")
-    fleet.attach("web-green", "web", by=TERRAFORM)
-    fleet.detach("web-blue", "web", by=TERRAFORM)
-
-    protect(fleet, entry("web", asgs=["web-blue"]), mode="enforce")
-    box.run(1000)
-
-    assert (writes(box), reasons(box)) == ([], {"web-blue": "superseded"})
-
-
-def test_a_canary_becomes_known_when_the_entry_is_edited(box, fleet):
-    group_with_asg(fleet)
-    protect(fleet, entry("web", asgs=["web-blue"]), mode="observe")
-    fleet.asg("canary", groups=["web"], by=ANSIBLE)
-    protect(fleet, entry("web", asgs=["web-blue"]), mode="enforce")
-
-    fleet.detach("web-blue", "web", by=TERRAFORM)
-    box.run(SETTLE)
-
-    assert fleet.attached("web") == {"web-blue", "canary"}
-
-
-def test_a_successor_with_no_instances_is_found_though_its_event_was_lost(box, fleet):
-    group_with_asg(fleet)
-    (spare,) = fleet.instances(1)
-    fleet.register("web", spare)
-    fleet.asg("web-green", size=0)
-    protect(fleet, entry("web", asgs=["web-blue"], settle_seconds=1))
-
-    box.events.drop = True
-    fleet.attach("web-green", "web", by=TERRAFORM)
-    box.events.drop = False
-    fleet.detach("web-blue", "web", by=TERRAFORM)
-    box.run(5)
-
-    assert writes(box) == []
-
-
 @pytest.mark.options(write_during_drain="lost")
 def test_a_pull_after_a_retry_gets_the_whole_wait(box, fleet, host):
     fleet.deregister("web", host, by=TERRAFORM)
@@ -338,5 +283,82 @@ def test_auto_scalings_own_deregistration_explains_no_gap(box, fleet):
     box.run(30)
     box.events.resume()
     box.run(1000)
+
+    assert writes(box) == []
+
+
+@pytest.mark.parametrize("operation", ["ListObjectsV2", "GetItem"])
+def test_a_pull_during_a_fault_is_back_in_time(box, fleet, host, operation):
+    hook = refuse(box, operation)
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(140)
+    box.before_call.remove(hook)
+    box.invoke("Sweep")
+    box.run(600)
+
+    assert writes(box) == []
+
+
+def test_a_pull_whose_worker_died_is_back_in_time(box, fleet, host):
+    def die(call):
+        if call.function == "Worker":
+            box.before_call.clear()
+            raise Killed
+
+    box.before_call.append(die)
+    fleet.deregister("web", host, by=CONSOLE)
+    box.invoke("Sweep")
+    box.run(900)
+
+    assert writes(box) == []
+
+
+def test_a_settle_time_of_zero_still_waits_for_a_pulls_event(box, fleet, host):
+    protect(fleet, entry("web", targets=[host]), settle_seconds=0)
+
+    box.events.delay = 2
+    fleet.deregister("web", host, by=CONSOLE)
+    box.invoke("Sweep")
+    box.run(10)
+
+    assert writes(box) == []
+
+
+def test_a_pull_and_a_return_in_one_second_leave_no_hold(box, fleet, host):
+    fleet.deregister("web", host, by=AWS_CLI)
+    box.run(0.4)
+    fleet.register("web", host, by=AWS_CLI)
+    box.run(20)
+
+    fleet.deregister("web", host, by=TERRAFORM)
+    box.run()
+
+    assert fleet.registered("web") == {host}
+
+
+def test_a_hold_under_leave_outlasts_its_manifest(box, fleet, cli, host):
+    protect(
+        fleet, entry("web", targets=[host]), name="deploy.yaml", callers={"leave": [ANSIBLE.arn]}
+    )
+    fleet.deregister("web", host, by=ANSIBLE)
+    box.run(60)
+
+    cli("reconcile", "--apply", "--manifest", "-", stdin=manifest(entry("web", targets=[host])))
+    fleet.publish("deploy.yaml", "version: [")
+    box.run(400)
+
+    assert fleet.registered("web") == set()
+
+
+@pytest.mark.options(sweep_seconds=1200)
+def test_an_old_hold_outlasts_a_typo_while_another_file_lists_the_group(box, fleet, host):
+    protect(fleet, entry("web"), name="other.yaml")
+    fleet.deregister("web", host, by=CODEDEPLOY)
+    box.run(5000)
+
+    fleet.publish("fleet.yaml", "version: [")
+    box.run(30)
+    protect(fleet, entry("web", targets=[host]))
+    box.run(120)
 
     assert writes(box) == []

@@ -121,3 +121,30 @@ def test_more_targets_than_fit_one_call(box, fleet):
 
     assert fleet.registered("web") == set(instances)
     assert [len(call.parameters["Targets"]) for call in writes(box)] == [200, 50]
+
+
+def test_an_asg_with_more_groups_than_fit_one_call(box, fleet):
+    names = [f"web-{n}" for n in range(23)]
+    for name in names:
+        fleet.target_group(name)
+    fleet.asg("nodes", size=1, groups=names)
+    protect(fleet, entry("web-0", asgs=["nodes"]))
+
+    fleet.detach("nodes", "web-0", by=TERRAFORM)
+    box.run()
+
+    assert fleet.attached("web-0") == {"nodes"}
+
+
+def test_more_addresses_than_fit_one_filter(box, fleet):
+    fleet.target_group("web", target_type="ip")
+    protect(fleet, entry("web", targets=[f"10.0.200.{n}" for n in range(1, 251)]))
+
+    asked = [
+        call.parameters["Filters"]
+        for call in box.calls
+        if call.operation == "DescribeNetworkInterfaces"
+    ]
+
+    assert set(reasons(box).values()) == {"address_unused"}
+    assert max(sum(len(each["Values"]) for each in filters) for filters in asked) == 200

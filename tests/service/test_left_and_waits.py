@@ -177,3 +177,46 @@ def test_observing_writes_nothing_and_says_what_it_would_do(box, fleet, cli, mod
     assert [alert.subject for alert in box.alerts] == ["[retether] web: would restore 1 link"]
     assert cli("reconcile", "--apply").code == 1
     assert lasting not in fleet.registered("web")
+
+
+@pytest.mark.parametrize("kind", ["deploy", "traffic source"])
+def test_a_stale_read_does_not_cut_a_long_wait(box, fleet, kind):
+    members = group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    box.stale_reads(10)
+    if kind == "deploy":
+        fleet.deregister("web", members[0], by=ANSIBLE)
+    else:
+        fleet.detach("web-blue", "web", by=TERRAFORM, traffic_source=True)
+    box.run(290)
+
+    assert writes(box) == []
+
+
+@pytest.mark.options(write_during_drain="lost", drain_seconds=100, sweep_seconds=0)
+def test_retries_of_a_lost_write_outlast_the_drain(box, fleet):
+    instances = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=instances), settle_seconds=1)
+
+    fleet.deregister("web", *instances, by=TERRAFORM)
+    box.run(110)
+
+    assert fleet.registered("web") == set(instances)
+
+
+def test_an_address_is_remembered_while_its_manifest_is_broken(box, fleet):
+    fleet.target_group("web", target_type="ip")
+    address = fleet.address()
+    fleet.register("web", address)
+    protect(fleet, entry("web", targets=[address]))
+    protect(fleet, entry("web"), name="other.yaml")
+
+    fleet.publish("fleet.yaml", "version: [")
+    box.run(10)
+    fleet.deregister("web", address, by=TERRAFORM)
+    fleet.address(address)
+    protect(fleet, entry("web", targets=[address]))
+    box.run(100)
+
+    assert reasons(box) == {f"{address}:80": "address_reassigned"}

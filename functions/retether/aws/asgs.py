@@ -1,6 +1,6 @@
 """Reads Auto Scaling groups."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from retether.aws.session import Aws, Json, batches
 from retether.core.live import Asg, Attachment
@@ -38,7 +38,12 @@ def owners_of(aws: Aws, instances: Iterable[str]) -> dict[str, dict[str, str]]:
     return owners
 
 
-def read_attachment(aws: Aws, asg: Asg, identifier: str) -> Attachment | None:
+def read_attachments(aws: Aws, asgs: Sequence[Asg], identifier: str) -> dict[str, Attachment]:
+    states = aws.each(lambda asg: _read_attachment(aws, asg, identifier), asgs)
+    return {asg.name: state for asg, state in zip(asgs, states, strict=True) if state}
+
+
+def _read_attachment(aws: Aws, asg: Asg, identifier: str) -> Attachment | None:
     """Only this call covers every way of attaching, and tells Removing from attached."""
     if not asg.has_traffic_sources:
         return Attachment.ATTACHED if identifier in asg.sources else None

@@ -5,7 +5,8 @@ from ipaddress import ip_address, ip_network
 
 from retether.aws.session import Aws, Json, batches
 
-VALUES_PER_FILTER = 200
+VALUES_PER_FILTER = 199
+"""EC2 takes 200 values in all, and the VPC is one."""
 _ADDRESS_FILTERS = {4: "addresses.private-ip-address", 6: "ipv6-addresses.ipv6-address"}
 
 

@@ -1,13 +1,14 @@
 """Reads target groups and Classic load balancers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from retether.aws.session import Aws, Json
+from retether.aws.session import Aws, Json, batches
 from retether.core.links import Group, GroupKind, Link, TargetType
 from retether.core.live import GroupInfo, Health
 from retether.errors import AwsError
 
 PAGE_SIZE = 400
+ARNS_PER_CALL = 20
 _NOT_FOUND = {"TargetGroupNotFound", "LoadBalancerNotFound"}
 _HEALTH = {
     "healthy": Health.HEALTHY,
@@ -30,14 +31,17 @@ def describe_group(aws: Aws, group: Group) -> GroupInfo | None:
 
 def deleted_among(aws: Aws, arns: Iterable[str]) -> frozenset[str]:
     """The ARNs that name no target group."""
-    asked = sorted(arns)
-    if not asked or _describe_if_all_exist(aws, GroupKind.TARGET_GROUP, TargetGroupArns=asked):
-        return frozenset()
-    if len(asked) == 1:
-        return frozenset(asked)
-    # AWS does not say which one it missed.
-    middle = len(asked) // 2
-    return deleted_among(aws, asked[:middle]) | deleted_among(aws, asked[middle:])
+
+    def deleted(asked: Sequence[str]) -> list[str]:
+        if _describe_if_all_exist(aws, GroupKind.TARGET_GROUP, TargetGroupArns=asked):
+            return []
+        # AWS does not say which one it missed.
+        middle = len(asked) // 2
+        return deleted(asked[:middle]) + deleted(asked[middle:]) if middle else [*asked]
+
+    return frozenset(
+        arn for batch in batches(sorted(arns), ARNS_PER_CALL) for arn in deleted(batch)
+    )
 
 
 def read_targets(aws: Aws, info: GroupInfo) -> dict[Link, Health] | None:

@@ -153,7 +153,7 @@ def _timestamp(value: object) -> datetime:
 
 @contextmanager
 def _translated(operation: str) -> Iterator[None]:
-    from botocore import exceptions
+    from botocore import exceptions, parsers
 
     name = operation.title().replace("_", "")
     try:
@@ -174,5 +174,11 @@ def _translated(operation: str) -> Iterator[None]:
         raise SetupError(f"Your AWS credentials could not be renewed: {_LOG_IN}") from error
     except exceptions.ProfileNotFound as error:
         raise SetupError(f"{error}: `aws configure list-profiles` lists yours.") from error
+    except exceptions.EndpointConnectionError as error:
+        fix = "Check the network, the Region and AWS_ENDPOINT_URL."
+        raise AwsError(name, type(error).__name__, f"{error}. {fix}") from error
+    except parsers.ResponseParserError as error:
+        cause = "The answer was not AWS's. Check the Region, AWS_ENDPOINT_URL and any proxy."
+        raise AwsError(name, type(error).__name__, cause) from error
     except exceptions.BotoCoreError as error:
         raise AwsError(name, type(error).__name__, str(error)) from error

@@ -70,6 +70,9 @@ def main() -> None:
     except RetetherError as error:
         note(str(error), "red")
         sys.exit(Exit.FAILED)
+    except SystemExit as exiting:
+        # typer and rich exit 1 when the reader of a pipe has gone.
+        sys.exit(Exit.FAILED if isinstance(exiting.__context__, BrokenPipeError) else exiting.code)
     except Exception:
         traceback.print_exc()
         sys.exit(Exit.FAILED)

@@ -1,6 +1,7 @@
 """From a command's options to AWS, the stack and the manifests. Each connects on first use."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -11,7 +12,9 @@ from retether.aws.stack import Stack, find_stack
 from retether.aws.table import Table
 from retether.cli.files import STDIN, manifest_files, read_input
 from retether.cli.options import DEFAULT_STACK
+from retether.cli.output import note
 from retether.core.desired import Desired
+from retether.core.messages import Check, Survey
 from retether.errors import AwsError, RetetherError
 from retether.manifest.parse import MAX_BYTES, load
 from retether.manifest.schema import SUFFIXES
@@ -71,6 +74,13 @@ class Connection:
     def account(self) -> str:
         return str(self.aws.identity["Account"])
 
+    def load(self, data: bytes, source: str) -> Loaded:
+        return load(data, source, account=self.account, region=self.aws.region)
+
+    def prompt_worker(self, message: Check | Survey) -> None:
+        with suppress(AwsError):  # The next sweep would do the same.
+            self.queue.send(message)
+
     def manifests(self, paths: Sequence[str] | None = None) -> Manifests:
         """Those at the given paths, or else the published ones."""
         if not paths:
@@ -86,14 +96,21 @@ class Connection:
 
         return sources[0] if len(sources) == 1 else together
 
+    def published_if_readable(self) -> Desired:
+        """For the commands that must still work on a night when S3 does not."""
+        try:
+            return self.manifests()()
+        except AwsError as error:
+            note(f"The manifests could not be read. {error}", "yellow")
+            return Desired({})
+
     def _on_disk(self, path: str) -> Manifests:
         desired = union(map(self._load, manifest_files(path)))
         return lambda: desired
 
     def _load(self, file: Path) -> Loaded:
         name = "standard input" if str(file) == STDIN else str(file)
-        data = read_input(file, MAX_BYTES + 1)
-        return load(data, name, account=self.account, region=self.aws.region)
+        return self.load(read_input(file, MAX_BYTES + 1), name)
 
     def _in_s3(self, address: str) -> Manifests:
         name, _, key = address.removeprefix("s3://").partition("/")

@@ -47,4 +47,5 @@ Manifests = Annotated[
         help="A file, folder or s3:// address to use instead of the published manifests.",
     ),
 ]
+Yes = Annotated[bool, Option("--yes", "-y", help="Do not ask.")]
 OutputFormat = Annotated[Format, Option("--format", help="A table for people, or JSON.")]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import msgspec
+import typer
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from retether.core.text import printable
@@ -39,12 +39,37 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in headings:
-        table.add_column(heading.upper(), overflow="fold")
-    for row in rows:
-        table.add_row(*(cell if isinstance(cell, Text) else printable(cell) for cell in row))
-    console().print(table, soft_wrap=False)
+    """No cell is folded, so that ids and commands can be copied whole.
+
+    If a terminal is too narrow, the last column goes under each row.
+    """
+    lines = [[Text(heading.upper(), "bold") for heading in headings]]
+    lines += [[c if isinstance(c, Text) else Text(printable(c)) for c in row] for row in rows]
+    widths = [max(cell.cell_len for cell in column) for column in zip(*lines, strict=True)]
+    out = console()
+    fits = sum(widths) + 2 * len(widths) <= out.width
+    for number, (*cells, last) in enumerate(lines):
+        line = Text()
+        for cell, width in zip(cells, widths, strict=False):
+            line.append_text(cell).append(" " * (width - cell.cell_len + 2))
+        if not fits:
+            line.rstrip()
+        if fits or (number and last):
+            line.append("" if fits else "\n    ").append_text(last)
+        line.rstrip()
+        out.print(line)
+
+
+def agrees(question: str) -> bool:
+    try:
+        return typer.confirm(printable(question), err=True)
+    except typer.Abort:  # It would exit 1, which is an answer.
+        note("")
+        return False
+
+
+def can_ask() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty()
 
 
 @contextmanager

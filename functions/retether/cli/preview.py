@@ -30,8 +30,11 @@ def print_preview(preview: Preview) -> None:
             for each in changes.settings
         ],
     )
+    for change in changes.settings:
+        if (change.setting, change.after) == ("mode", "observe"):
+            say(f"Repairs would stop in {count(len(change.groups), 'group')}.\n", "bold red")
     if not (changes.added or changes.withdrawn or changes.settings):
-        say("No link changes, and no link's settings.\n")
+        say("The same links stay protected, with the same settings.\n")
     _print_overlaps(changes.overlaps)
     _print_consequences(preview.findings)
     for warning in preview.warnings:

@@ -60,6 +60,8 @@ def summary(report: Report) -> str:
     parts = [f"{count(report.checked, 'group')} listed"]
     parts += [f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome if outcomes[outcome]]
     text = f"{_HEADLINES[report.status][0]}: {', '.join(parts)}."
+    if report.status is Status.IN_SYNC and not report.checked:
+        text = "Nothing is protected: no manifest lists a group."
     if report.outages:
         text += f" No healthy target in {count(report.outages, 'group')}."
     if report.unprotected:
@@ -79,10 +81,10 @@ def print_as_json(sections: Sequence[Section]) -> None:
 
 
 def print_as_table(sections: Sequence[Section]) -> None:
-    for section in sections:
+    for number, section in enumerate(sections):
         report = section.audit.report
         if len(sections) > 1:
-            say(section.place, "bold underline")
+            say(("\n" if number else "") + section.place, "bold underline")
         if report.findings:
             print_findings(report.findings)
             say()

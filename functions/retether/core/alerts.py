@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from retether.core.causes import EXPLANATIONS
 from retether.core.desired import BrokenManifest
 from retether.core.findings import Finding, Outcome, Reason
-from retether.core.incidents import with_moment
 from retether.core.memory import Cause, Incident, Memory, Moment, Step, Topic
 from retether.core.text import command, count, listing, printable, timestamp
+from retether.core.timeline import with_moment
 
 MOST_LINES = 10
 
@@ -149,7 +149,8 @@ def _headline(topics: set[Topic], memory: Memory, incident: Incident) -> str:
     headlines = {
         Topic.UNDO: "a repair may have been wrong",
         Topic.FIGHT: "backing off from a fight",
-        Topic.RESTORED: f"restored {restored}" + (" in an outage" if incident.was_outage else ""),
+        Topic.RESTORED_IN_OUTAGE: f"restored {restored} in an outage",
+        Topic.RESTORED: f"restored {restored}",
         Topic.DELETED_GROUP: "an ASG lists a deleted target group",
         Topic.FAILED: "a repair failed",
         Topic.UNCONFIRMED: "a repair has not shown",
@@ -162,7 +163,12 @@ def _headline(topics: set[Topic], memory: Memory, incident: Incident) -> str:
 
 
 def _severity(topics: set[Topic], memory: Memory, incident: Incident) -> Severity:
-    mending = topics <= {Topic.RESTORED, Topic.NOT_RESTORED, Topic.NO_EVENTS}
+    mending = topics <= {
+        Topic.RESTORED,
+        Topic.RESTORED_IN_OUTAGE,
+        Topic.NOT_RESTORED,
+        Topic.NO_EVENTS,
+    }
     if (memory.outage and not mending) or topics & {Topic.DELETED_GROUP, Topic.UNDO}:
         return Severity.CRITICAL
     return Severity.INFO if topics == {Topic.NOT_RESTORED} else Severity.WARNING

@@ -69,6 +69,8 @@ def about_repairs(incident: Incident, situation: Situation) -> Iterator[Concern]
         yield concern(Topic.RESTORED)
     elif any(now - repair.at >= CONFIRM_SECONDS for repair in repairs):
         yield concern(Topic.UNCONFIRMED)
+    if any(repair.restored and repair.in_outage for repair in repairs):
+        yield concern(Topic.RESTORED_IN_OUTAGE)
     overdue = [r for r in repairs if r.restored and now - r.at >= PATIENCE_SECONDS]
     patience = duration(PATIENCE_SECONDS)
     if sick := [r.subject for r in overdue if not r.healthy and situation.live.has(r.link)]:

@@ -78,7 +78,7 @@ def _timing(gap: Gap, situation: Situation, wait: Decision | None) -> Decision:
         return restorable
 
     state = situation.histories[gap.link].state
-    if state.write and not state.write.confirmed:
+    if state.write and not (state.write.confirmed or state.write.failed):
         confirm_by = state.write.at + CONFIRM_SECONDS
         if situation.now < confirm_by:
             detail = "It was written, and reads do not show it yet. Look again in a moment."

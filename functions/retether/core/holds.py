@@ -10,10 +10,11 @@ from retether.core.findings import Decision, Reason
 from retether.core.gaps import Gap
 from retether.core.links import Link
 from retether.core.live import Live
-from retether.core.memory import Hold, Memory
+from retether.core.memory import Hold, Memory, Moment, Step
 from retether.core.removals import Histories
 from retether.core.situation import Situation
 from retether.core.text import command, listing, timestamp
+from retether.core.timeline import with_moment
 
 
 def operator_hold(gap: Gap, situation: Situation) -> Decision | None:
@@ -38,10 +39,11 @@ def deliberate_removal(gap: Gap, situation: Situation) -> Decision | None:
     for link in (gap.link, *(link for link in through_asg if not situation.live.has(link))):
         for removal in situation.histories[link].holding(gap.settings):
             subject = situation.subject(link)
+            what = "It" if link == gap.link else subject
             release = command("retether", "release", *_scope(situation.group, subject))
             return Decision(
                 Reason.DELIBERATE_REMOVAL,
-                f"{subject} was removed at {timestamp(removal.at)} by {removal.caller}, which "
+                f"{what} was removed at {timestamp(removal.at)} by {removal.caller}, which "
                 f"counts as deliberate. Add it back yourself, or run: {release}",
                 quiet=not removal.caller.by_hand,
             )
@@ -85,7 +87,7 @@ def place(memory: Memory, hold: Hold) -> Memory:
     return replace(memory, holds=(*others, hold))
 
 
-def release(memory: Memory, name: str | None) -> Memory:
+def release(memory: Memory, name: str | None, by: str, now: float) -> Memory:
     """End the operators' holds and the deliberate removals of one link, or of the whole group."""
 
     def is_meant(link: Link) -> bool:
@@ -98,7 +100,17 @@ def release(memory: Memory, name: str | None) -> Memory:
                 state = histories[form].state
                 links[form.key] = replace(state, released=_ids(standing, state.released))
     holds = tuple(hold for hold in memory.holds if not _names_same(hold.link, name))
-    return replace(memory, links=links, holds=holds)
+    released = replace(memory, links=links, holds=holds)
+    ended = sorted(set(held_names(memory, now)) - set(held_names(released, now)))
+    if memory.incident is None or not ended:
+        return released
+    moment = Moment(now, Step.RELEASED, tuple(ended), f"by {by}")
+    return replace(released, incident=with_moment(memory.incident, moment))
+
+
+def held_names(memory: Memory, now: float) -> list[str]:
+    placed = (hold.link or "the whole group" for hold in memory.holds if hold.until > now)
+    return [*placed, *(link.subject(memory.port) for link, _ in deliberate_holds(memory))]
 
 
 def deliberate_holds(memory: Memory) -> list[tuple[Link, Call]]:

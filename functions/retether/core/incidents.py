@@ -9,17 +9,16 @@ from retether.core import concerns
 from retether.core.callers import Tool
 from retether.core.calls import Action, Call
 from retether.core.causes import likely_cause, most_specific
-from retether.core.decide import is_pending
+from retether.core.decide import CONFIRM_SECONDS, is_pending
 from retether.core.findings import Reason, Verdict
 from retether.core.links import Group, Link
 from retether.core.memory import HISTORY_SECONDS, Cause, Incident, Memory, Moment, Repair, Step
 from retether.core.situation import Situation
 from retether.core.text import id_prefix
+from retether.core.timeline import with_moment
 
 QUIET_SECONDS = 300
 """How long a settled incident stays open for the rest of the same apply."""
-SAME_MOMENT_SECONDS = 5
-MOST_MOMENTS = 100
 MOST_PAST_CAUSES = 100
 CLOCK_SKEW_SECONDS = 5
 
@@ -37,7 +36,7 @@ def track(verdicts: Sequence[Verdict], situation: Situation) -> Memory:
     unheard = any(concern.key not in memory.reported for concern in raised)
 
     incident = memory.incident
-    if incident and incident.settled and _is_over(incident, news, situation):
+    if incident and _is_over(incident, news, situation):
         memory, incident = _close(memory, incident, now), None
     if incident is None and (news or unheard):
         incident = Incident(_incident_id(memory.group, now), memory.group, now, now)
@@ -47,6 +46,9 @@ def track(verdicts: Sequence[Verdict], situation: Situation) -> Memory:
 
     told = incident.told if incident else ()
     reported = {c.key for c in raised if c.key in memory.reported or c.topic in told}
+    # A failing link is `restorable` for a moment at each retry, and that is not news.
+    retried = {v.finding.subject for v in verdicts if is_pending(v)}
+    reported |= {key for key in memory.reported if key.rpartition(" ")[0] in retried}
     outage = situation.outage and bool(verdicts or (incident and _recovering(incident, situation)))
     if incident:
         untold = tuple(concern for concern in raised if concern.key not in reported)
@@ -63,22 +65,6 @@ def track(verdicts: Sequence[Verdict], situation: Situation) -> Memory:
     )
 
 
-def with_moment(incident: Incident, moment: Moment) -> Incident:
-    """Add to the timeline. Like steps that come together become one, and a long middle is cut."""
-    timeline = list(incident.timeline)
-    for index, other in enumerate(timeline):
-        alike = (other.step, other.note) == (moment.step, moment.note)
-        if alike and abs(moment.at - other.at) <= SAME_MOMENT_SECONDS:
-            subjects = tuple(dict.fromkeys((*other.subjects, *moment.subjects)))
-            timeline[index] = replace(other, subjects=subjects)
-            break
-    else:
-        timeline = sorted([*timeline, moment], key=lambda each: each.at)
-    if len(timeline) > MOST_MOMENTS:
-        del timeline[MOST_MOMENTS // 2]
-    return replace(incident, timeline=tuple(timeline), active_at=max(incident.active_at, moment.at))
-
-
 def _continue(
     incident: Incident,
     memory: Memory,
@@ -89,17 +75,17 @@ def _continue(
     now = situation.now
     known = {finding.subject for finding in memory.findings}
     ours = {moment_subject for m in incident.timeline for moment_subject in m.subjects}
-    ours |= {verdict.finding.subject for verdict in news}
+    ours |= {finding.subject for finding in (*incident.findings, *(v.finding for v in news))}
     story = [verdict for verdict in verdicts if verdict.finding.subject in ours]
     links = [*(v.gap.link for v in story if v.gap), *(repair.link for repair in incident.repairs)]
-    removals = [call for call in _removals(links, situation) if call.id not in incident.removals]
+    standing, told_of = _removals(links, situation), set(incident.removals)
+    removals = [call for call in standing if call.id not in told_of]
 
-    moments = [
-        Moment(
-            call.at, Step.REMOVED, tuple(map(situation.subject, call.links)), f"by {call.caller}"
-        )
-        for call in removals
-    ]
+    removed: dict[tuple[float, str], list[str]] = {}
+    for call in removals:
+        subjects = removed.setdefault((call.at, f"by {call.caller}"), [])
+        subjects += map(situation.subject, call.links)
+    moments = [Moment(at, Step.REMOVED, tuple(names), by) for (at, by), names in removed.items()]
     noticed: dict[Reason, list[str]] = {}
     for verdict in news:
         if verdict.finding.subject not in known or not is_pending(verdict):
@@ -112,7 +98,7 @@ def _continue(
     back = {situation.subject(link) for link in present if situation.live.has(link)}
     back -= {repair.subject for repair in repairs} | {v.finding.subject for v in verdicts}
     for step, subjects in (
-        (Step.RESTORED, [new.subject for old, new in pairs if new.restored > old.restored]),
+        (Step.RESTORED, [new.subject for old, new in pairs if old.awaited > new.awaited]),
         (Step.HEALTHY, [new.subject for old, new in pairs if new.healthy > old.healthy]),
         (Step.RETURNED, sorted(back & known & ours)),
     ):
@@ -130,7 +116,7 @@ def _continue(
         cause=cause,
         occurrence=1 + sum(cause is past for _, past in memory.past_causes),
         callers=tuple(dict.fromkeys((*incident.callers, *(call.caller for call in removals)))),
-        removals=(*incident.removals, *(call.id for call in removals)),
+        removals=tuple(call.id for call in standing),
         repairs=repairs,
         findings=tuple(verdict.finding for verdict in story),
     )
@@ -149,14 +135,19 @@ def _removals(links: Iterable[Link], situation: Situation) -> list[Call]:
 def _follow(repair: Repair, situation: Situation) -> Repair:
     history, live = situation.histories[repair.link], situation.live
     write = history.state.write
-    restored = repair.restored or bool(write and write.confirmed)
+    shown = bool(write and write.confirmed)
+    restored = repair.restored or shown
     echoed = any(
         call.caller.tool is Tool.RETETHER and call.at >= repair.at - CLOCK_SKEW_SECONDS
         for call in history.of(Action.ADD)
     )
     healthy = restored and live.has(repair.link) and live.is_serving(repair.link)
     return replace(
-        repair, restored=restored, healthy=repair.healthy or healthy, echoed=repair.echoed or echoed
+        repair,
+        restored=restored,
+        awaited=repair.awaited and not shown,
+        healthy=repair.healthy or healthy,
+        echoed=repair.echoed or echoed,
     )
 
 
@@ -173,10 +164,18 @@ def _awaits_proof(incident: Incident, situation: Situation) -> bool:
 
 
 def _is_over(incident: Incident, news: Sequence[Verdict], situation: Situation) -> bool:
-    links = (verdict.gap.link for verdict in news if verdict.gap)
-    callers = {call.caller for call in _removals(links, situation)}
+    now, known = situation.now, {finding.subject for finding in situation.memory.findings}
+    fresh = [v.gap.link for v in news if v.gap and v.finding.subject not in known]
+    # One link that stays stuck must not make every later apply part of the same incident.
+    all_told = incident.told and not incident.untold
+    in_flight = any(
+        now - repair.at < CONFIRM_SECONDS and not repair.restored for repair in incident.repairs
+    )
+    if not (incident.settled or (fresh and all_told and not in_flight)):
+        return False
+    callers = {call.caller for call in _removals(fresh, situation)}
     someone_else = bool(incident.callers and callers - set(incident.callers))
-    return someone_else or situation.now - incident.active_at >= QUIET_SECONDS
+    return someone_else or now - incident.active_at >= QUIET_SECONDS
 
 
 def _close(memory: Memory, incident: Incident, now: float) -> Memory:

@@ -49,6 +49,10 @@ class Asg(Struct, frozen=True):
     """False on an endpoint that predates them, where the two lists say all there is."""
 
     @property
+    def target_group_arns(self) -> set[str]:
+        return {s for s in self.sources if s.startswith("arn:") and Group.from_identifier(s)}
+
+    @property
     def in_service(self) -> list[str]:
         return [instance for instance, state in self.instances.items() if state == "InService"]
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from retether.core.callers import Caller
 from retether.core.calls import Call
-from retether.core.findings import Finding, Outcome
+from retether.core.findings import Finding, Outcome, Reason
 from retether.core.links import Group, Link
 
 HISTORY_SECONDS = 90 * 86400
@@ -38,6 +38,8 @@ class Write(_Stored, frozen=True):
     """The removals that it undoes."""
     seen_before: float = 0.0
     confirmed: bool = False
+    failed: bool = False
+    """The call ended in a timeout or a server's error, so it probably had no effect."""
 
 
 class Refusal(_Stored, frozen=True):
@@ -69,6 +71,13 @@ class AsgState(_Stored, frozen=True):
     made_by_codedeploy: bool = False
 
 
+class Edit(_Stored, frozen=True):
+    """The last change to one file's entry for a group."""
+
+    digest: str
+    at: float
+
+
 class Cause(StrEnum):
     INLINE_LIST = "inline_list"
     CREATE_BEFORE_DESTROY = "create_before_destroy"
@@ -86,6 +95,7 @@ class Step(StrEnum):
     RETURNED = "returned"
     """Something other than retether put the link back."""
     ALERTED = "alerted"
+    RELEASED = "released"
     UNDONE = "undone"
 
 
@@ -104,6 +114,9 @@ class Repair(_Stored, frozen=True):
     writes: int = 1
     restored: bool = False
     """Whether a read has shown it. Until then the write may have been lost."""
+    awaited: bool = False
+    """No read has shown its latest write."""
+    in_outage: bool = False
     healthy: bool = False
     echoed: bool = False
     """Whether the write's own event came back."""
@@ -113,6 +126,7 @@ class Topic(StrEnum):
     """What an alert can be about. An incident alerts on each at most once."""
 
     RESTORED = "restored"
+    RESTORED_IN_OUTAGE = "restored_in_outage"
     UNCONFIRMED = "unconfirmed"
     FAILED = "failed"
     NOT_RESTORED = "not_restored"
@@ -163,6 +177,8 @@ class Incident(_Stored, frozen=True):
         outcomes = Counter(finding.outcome for finding in self.findings)
         outcomes[Outcome.RESTORED] = sum(repair.restored for repair in self.repairs)
         parts = [f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome if outcomes[outcome]]
+        if self.findings and all(f.reason is Reason.OBSERVE_MODE for f in self.findings):
+            parts = [f"would restore {len(self.findings):,}"]
         return ("outage, " if self.was_outage else "") + (", ".join(parts) or "ended by itself")
 
 
@@ -172,12 +188,14 @@ class Memory(_Stored, frozen=True):
     group: Group
     port: int | None = None
     entry_digest: str = ""
+    edits: Mapping[str, Edit] = {}
     entry_changed_at: float = 0.0
+    """The edit that the ASGs' `known_to_author` refers to."""
     asgs: Mapping[str, AsgState] = {}
     interfaces: Mapping[str, str] = {}
     calls: tuple[Call, ...] = ()
     holding: tuple[str, ...] = ()
-    """The calls that hold a link now, which no limit on size may evict."""
+    """The calls that hold a link. They stay deliberate, whatever becomes of the manifests."""
     links: Mapping[str, LinkState] = {}
     holds: tuple[Hold, ...] = ()
     findings: tuple[Finding, ...] = ()
@@ -197,6 +215,9 @@ class Controls(_Stored, frozen=True):
 
     stop: Hold | None = None
     blind_removals: tuple[Call, ...] = ()
+
+    def stop_at(self, now: float) -> Hold | None:
+        return self.stop if self.stop and self.stop.until > now else None
 
 
 class SweepState(_Stored, frozen=True):

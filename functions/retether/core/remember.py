@@ -1,26 +1,23 @@
 """Brings a group's memory up to date with calls heard of and with a fresh read."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from hashlib import blake2b
 
-import msgspec
 from msgspec.structs import replace
 
-from retether.core.callers import Intent, Tool
+from retether.core.callers import Intent
 from retether.core.calls import Action, Call
 from retether.core.desired import Entry, most_cautious
-from retether.core.gaps import Gap, selects
+from retether.core.gaps import Gap
 from retether.core.links import Link
 from retether.core.live import Live
-from retether.core.memory import HISTORY_SECONDS, AsgState, LinkState, Memory
+from retether.core.memory import HISTORY_SECONDS, LinkState, Memory
 from retether.core.removals import Histories, LinkHistory
 from retether.core.waits import FIGHT_REPAIRS, FIGHT_SECONDS
 
 RECENT_SECONDS = 3600
 """How long calls and repairs are kept once they bear on no gap."""
 MOST_CALLS = 2000
-FIRST_LOOK_SECONDS = 360
-"""A first read this soon after an entry changed stands for what its author saw."""
+MOST_ADDRESSES = 2000
 BLIND_SECONDS = 1200
 """How long a removal with no parameters is blamed for new gaps: two sweeps of a full account."""
 
@@ -35,19 +32,7 @@ def record_calls(memory: Memory, calls: Iterable[Call]) -> Memory:
     return replace(memory, calls=tuple(ordered))
 
 
-def entry_digest(entries: Iterable[Entry]) -> str:
-    """Changes when what is wanted does, but not when a file is only saved again or reordered."""
-    wanted = sorted(
-        msgspec.json.encode((entry.arn, entry.settings, wish), order="deterministic")
-        for entry in entries
-        for wish in (None, *entry.selectors, *entry.targets)
-    )
-    return blake2b(b"".join(wanted), digest_size=8).hexdigest()
-
-
-def record_read(
-    memory: Memory, entries: Sequence[Entry], live: Live, absent: Mapping[Link, Gap]
-) -> Memory:
+def record_read(memory: Memory, live: Live, absent: Mapping[Link, Gap]) -> Memory:
     calls = [replace(c, links=tuple(link.on(live.port) for link in c.links)) for c in memory.calls]
     memory = replace(memory, port=live.port or memory.port, calls=tuple(calls))
     histories = Histories(memory)
@@ -57,23 +42,21 @@ def record_read(
         for link in (*map(Link.from_key, memory.links), *removed, *absent)
     }
     registered = {link.id for link in live.targets if live.has(link)}
-    wanted = {target.link.id for entry in entries for target in entry.targets}
-    interfaces = {
-        **{address: owner for address, owner in memory.interfaces.items() if address in wanted},
-        **{address: owner for address, owner in live.interfaces.items() if address in registered},
-    }
-    return replace(
-        memory, links=links, interfaces=interfaces, asgs=_asg_states(memory, entries, live)
-    )
+    # An address that is not wanted just now is kept too: its manifest may only be broken.
+    owners = {address: owner for address, owner in live.interfaces.items() if address in registered}
+    others = [pair for pair in memory.interfaces.items() if pair[0] not in owners]
+    interfaces = dict([*others, *owners.items()][-MOST_ADDRESSES:])
+    return replace(memory, links=links, interfaces=interfaces)
 
 
 def _link_state(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> LinkState:
     state = history.state
     if state.seen_at > live.at:
         return state  # Another worker has read since.
-    if state.write and not state.write.confirmed and (live.has(link) or history.unanswered()):
+    if (write := state.write) and not write.confirmed:
         # A removal after the write shows that it worked, even if no read came in between.
-        state = _count_repair(state, state.write.at)
+        removed_again = any(call.id not in write.answers for call in history.unanswered())
+        state = _count_repair(state, write.at) if live.has(link) or removed_again else state
     if live.has(link):
         spent = state.spent if state.missing_since is None else history.standing_ids()
         state = replace(state, seen_at=live.at, spent=spent)
@@ -99,54 +82,6 @@ def _count_repair(state: LinkState, at: float) -> LinkState:
     )
 
 
-def _asg_states(memory: Memory, entries: Sequence[Entry], live: Live) -> dict[str, AsgState]:
-    histories, states = Histories(memory), {}
-    for name, asg in sorted(live.asgs.items()):
-        link, known = Link.attachment(name), memory.asgs.get(name, AsgState())
-        if not (live.has(link) or selects(entries, asg)):
-            continue
-        history = histories[link]
-        created = history.of(Action.CREATE)
-        arrived_at = max([history.added_at, *(call.at for call in created)])
-        states[name] = AsgState(
-            (known.attached_since or live.at) if live.has(link) else None,
-            known.seen_attached or name in live.attachments or bool(history.of(Action.REMOVE)),
-            known.known_to_author and live.has(link) and arrived_at <= memory.entry_changed_at,
-            known.made_by_codedeploy or any(c.caller.tool is Tool.CODEDEPLOY for c in created),
-        )
-    return states
-
-
-def record_entry(
-    memory: Memory, entries: Sequence[Entry], live: Live, absent: Mapping[Link, Gap]
-) -> Memory:
-    """When the published entry has changed, note which attached ASGs its author knew of."""
-    digest = entry_digest(entries)
-    if digest == memory.entry_digest:
-        return memory
-    changed_at = max(entry.changed_at for entry in entries)
-    histories = Histories(memory)
-    detached = [histories[link].state for link in absent if link.is_attachment]
-    # An edit made after a cutover, such as a switch to enforce, does not call the old ASG back.
-    cut_over = any((state.missing_since or live.at) < changed_at for state in detached)
-    first_look_counts = not detached and live.at - changed_at <= FIRST_LOOK_SECONDS
-
-    def was_there(name: str, state: AsgState) -> bool:
-        if state.attached_since is None or cut_over:
-            return state.known_to_author
-        history = histories[Link.attachment(name)]
-        arrivals = [call.at for call in (*history.of(Action.ADD), *history.of(Action.CREATE))]
-        if arrivals:
-            return max(arrivals) <= changed_at
-        return state.attached_since <= changed_at or first_look_counts
-
-    asgs = {
-        name: replace(state, known_to_author=was_there(name, state))
-        for name, state in memory.asgs.items()
-    }
-    return replace(memory, entry_digest=digest, entry_changed_at=changed_at, asgs=asgs)
-
-
 def blame_blind_removals(
     memory: Memory, blind: Iterable[Call], absent: Mapping[Link, Gap], now: float
 ) -> Memory:
@@ -169,14 +104,24 @@ def forget_old(
 ) -> Memory:
     """Drop what can no longer change a decision. A hold on a wanted link never gets old."""
     histories, now = Histories(memory), live.at
-    settings = most_cautious(entry.settings for entry in entries)
     wanted = {target.link.id for entry in entries for target in entry.targets}
     wanted |= {instance for asg in live.asgs.values() for instance in asg.instances}
+    for_any_link = replace(
+        most_cautious(entry.settings for entry in entries),
+        restore=frozenset(glob for entry in entries for glob in entry.settings.restore),
+    )
     holding, standing = set(), set()
     for link in histories.calls:
-        for call in histories[link].holding(settings):
-            pulled_lately = call.caller.by_hand and now - call.at < HISTORY_SECONDS
-            if pulled_lately or link in absent or link.id in wanted:
+        for call in histories[link].holding(
+            absent[link].settings if link in absent else for_any_link
+        ):
+            # Its manifest may be broken or withdrawn for a while.
+            may_matter = call.caller.by_hand or call.id in memory.holding
+            if (
+                link in absent
+                or link.id in wanted
+                or (may_matter and now - call.at < HISTORY_SECONDS)
+            ):
                 holding.add((call.id, link))
         if link in absent:
             standing |= {(call.id, link) for call in histories[link].standing()}

@@ -5,9 +5,11 @@ order of arrival, and each doubt is settled the cautious way: a hold lasts, and 
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from math import floor
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retether.core.callers import Intent, Tool
 from retether.core.calls import Action, Call
@@ -17,7 +19,7 @@ from retether.core.memory import LinkState, Memory, Write
 
 HOLD_PROOF_SECONDS = 30
 """How long after a removal a read must come to prove that the link is back, and not stale."""
-RETURN_PROOF_SECONDS = 3
+STALE_SECONDS = 2.5
 """The same, where a mistake costs only a wait."""
 LATE_EVENT_SECONDS = 120
 """A removal this much older than the gap's first sighting may belong to an earlier gap."""
@@ -27,6 +29,7 @@ class LinkHistory(Struct, frozen=True):
     calls: list[Call]
     """In the order of their times."""
     state: LinkState
+    known_holds: Collection[str]
 
     @property
     def added_at(self) -> float:
@@ -49,42 +52,48 @@ class LinkHistory(Struct, frozen=True):
 
     def unanswered(self) -> list[Call]:
         """The standing removals that the link is not known to have come back from."""
-        state, write = self.state, self.state.write
+        write = self.state.write
+        if write and write.failed and not write.confirmed:
+            write = None
         return [
             call
             for call in self.standing()
-            if call.id not in state.spent
-            and call.at + RETURN_PROOF_SECONDS > state.seen_at
+            if call.id not in self.state.spent
             and not (write and (call.id in write.answers or call.at < floor(write.at)))
         ]
 
     def explanation(self) -> Call | None:
-        """The removal that made the present gap, if one is on record."""
-        earliest = (self.state.missing_since or 0.0) - LATE_EVENT_SECONDS
+        """The removal that made the present gap, if one is on record. Only it shortens a wait."""
+        earliest = max(
+            (self.state.missing_since or 0.0) - LATE_EVENT_SECONDS,
+            self.state.seen_at - STALE_SECONDS,
+        )
         return next((call for call in reversed(self.unanswered()) if call.at >= earliest), None)
 
     def overridden(self, write: Write, settings: Settings) -> list[Call]:
         """Deliberate removals that a repair undid before their events came."""
         # An add after the write is its consequence: Auto Scaling registering the members.
-        earlier = LinkHistory(
-            [call for call in self.calls if call.at < floor(write.at)], self.state
-        )
+        earlier = replace(self, calls=[call for call in self.calls if call.at < floor(write.at)])
         ties = [call for call in self.of(Action.REMOVE) if call.at == floor(write.at)]
         return self._deliberate([*earlier._standing(write.seen_before), *ties], settings)
 
     def _standing(self, seen_at: float) -> list[Call]:
         added_at = self.added_at
+        # A caller who removes and adds in one second has put it back, if a read then shows it.
+        put_back = {(call.at, call.caller) for call in self.of(Action.ADD)}
         return [
             call
             for call in self.of(Action.REMOVE)
-            if call.at >= added_at and call.at + HOLD_PROOF_SECONDS > seen_at
+            if call.at >= added_at
+            and call.at + HOLD_PROOF_SECONDS > seen_at
+            and not ((call.at, call.caller) in put_back and call.at + STALE_SECONDS < seen_at)
         ]
 
     def _deliberate(self, removals: list[Call], settings: Settings) -> list[Call]:
         return [
             call
             for call in removals
-            if call.caller.intent(settings) is Intent.DELIBERATE
+            if (call.id in self.known_holds or call.caller.intent(settings) is Intent.DELIBERATE)
             and call.id not in self.state.released
         ]
 
@@ -94,10 +103,13 @@ class Histories:
 
     def __init__(self, memory: Memory) -> None:
         self._states = memory.links
+        self._holds = frozenset(memory.holding)
         self.calls: dict[Link, list[Call]] = defaultdict(list)
         for call in memory.calls:
             for link in call.links:
                 self.calls[link].append(call)
 
     def __getitem__(self, link: Link) -> LinkHistory:
-        return LinkHistory(self.calls.get(link, []), self._states.get(link.key, LinkState()))
+        return LinkHistory(
+            self.calls.get(link, []), self._states.get(link.key, LinkState()), self._holds
+        )

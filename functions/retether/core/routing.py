@@ -71,16 +71,21 @@ def calls_by_group(
 
 
 def may_matter_later(call: Call, desired: Desired) -> bool:
-    """Whether a call about a group that no manifest lists could turn out to be a hold."""
-    return call.action in (Action.ADD, Action.REMOVE) and bool(
-        call.caller.by_hand or desired.broken
-    )
+    """Whether a call about a group that no manifest lists could bear on it once one does."""
+    if call.action not in (Action.ADD, Action.REMOVE):
+        return _attaches(call)
+    return _attaches(call) or call.caller.by_hand or bool(desired.broken)
 
 
 def record_for_later(memory: Memory, calls: list[Call]) -> Memory:
-    """A group once listed may be in a broken manifest. Of others, keep what people pull."""
+    """A group once listed may be in a broken manifest. Of others, keep pulls and attachments."""
     pulled = any(call.caller.by_hand and call.action is Action.REMOVE for call in calls)
-    return record_calls(memory, calls) if memory.entry_digest or memory.calls or pulled else memory
+    known = memory.entry_digest or memory.calls or memory.incident
+    return record_calls(memory, calls) if known or pulled or any(map(_attaches, calls)) else memory
+
+
+def _attaches(call: Call) -> bool:
+    return call.is_about_asgs and call.action in (Action.ADD, Action.CREATE)
 
 
 def record_blind_removal(controls: Controls, call: Call, now: float) -> Controls:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 
@@ -18,9 +18,21 @@ def command(*words: str) -> str:
     return printable(shlex.join(words))
 
 
+def suggestion(name: str, known: Iterable[str]) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(name, sorted(known), 1)
+    return f"Did you mean {close[0]}?" if close else "Check the spelling and the Region."
+
+
+def backtick_fence(text: str, shortest: int = 1) -> str:
+    """Longer than any run of backticks that it has to hold."""
+    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
 def markdown_cell(text: str) -> str:
     """A code span for a table: the one place where no name can link, mention or format."""
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = backtick_fence(text)
     cell = printable(text).replace("|", "\\|")
     return f"{fence} {cell} {fence}" if text else ""
 

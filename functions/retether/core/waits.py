@@ -33,7 +33,7 @@ def no_removal_on_record(gap: Gap, situation: Situation) -> Decision | None:
     return _wait(
         Reason.NO_REMOVAL_ON_RECORD,
         "No removal is on record, so a person's event may be on its way",
-        _start(gap, situation) + EVENT_IN_FLIGHT * gap.settings.settle_seconds,
+        _start(gap, situation) + EVENT_IN_FLIGHT * max(gap.settings.settle_seconds, 1),
     )
 
 

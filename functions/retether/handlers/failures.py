@@ -16,6 +16,10 @@ from retether.aws.queue import Queue
 from retether.errors import AwsError
 from retether.handlers.telemetry import logger
 
+LONGEST_PAUSE_FOR_AN_EVENT = 10
+"""It may tell of a person's removal, so after a fault it has to return before the checks do."""
+LONGEST_PAUSE = 60
+
 
 def hand_back(
     event: dict[str, Any],
@@ -29,11 +33,16 @@ def hand_back(
     def settle(record: SQSRecord) -> None:
         if error := malformed.get(record.message_id) or failed.get(record.message_id):
             logger.error("message failed", message_id=record.message_id, exc_info=error)
-            attempt = int(record.attributes.approximate_receive_count)
-            pause = 0 if record.message_id in malformed else 2**attempt
+            pause = 0 if record.message_id in malformed else _pause(record)
             with suppress(AwsError):  # The visibility timeout brings it back anyway.
                 queue.redeliver(record.receipt_handle, pause)
             raise error
 
     processor = BatchProcessor(EventType.SQS, raise_on_entire_batch_failure=False)
     return process_partial_response(event, settle, processor, context)
+
+
+def _pause(record: SQSRecord) -> int:
+    is_event = "detail" in record.json_body
+    doubling: int = 2 ** int(record.attributes.approximate_receive_count)
+    return min(doubling, LONGEST_PAUSE_FOR_AN_EVENT if is_event else LONGEST_PAUSE)

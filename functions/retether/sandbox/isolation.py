@@ -13,7 +13,9 @@ from retether.errors import RetetherError
 def isolated() -> Iterator[None]:
     """Hide the user's AWS settings. Import the sandbox inside: moto reads them as it loads."""
     if not all(map(find_spec, ("moto", "samtranslator", "flask"))):
-        raise RetetherError("The sandbox needs the demo extra: install 'retether[demo]'.")
+        raise RetetherError(
+            "The sandbox needs the demo extra: install retether[demo], as in: pip install '.[demo]'"
+        )
     kept = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "BOTO", "MOTO_"))}
     nothing = {
         "AWS_CONFIG_FILE": os.devnull,

@@ -17,7 +17,7 @@ from retether.errors import AwsError, ConflictError
 from retether.service.installation import Installation
 from retether.service.store import Stored
 
-SENDING_SECONDS = 65
+SENDING_SECONDS = 50
 """Longer than the worker can live."""
 _TRAIL = "no trail"
 

@@ -52,7 +52,9 @@ def audit(
     except AwsError as error:
         return Audit(Report.of([unreadable("", f"The manifests could not be read: {error}")]))
     wanted = {g: entries for g, entries in desired.groups.items() if not names or g.name in names}
-    screen = Screen(aws, wanted, every_kind=not names)
+    screen, troubled = aws.together(
+        lambda: Screen(aws, wanted, every_kind=not names), lambda: _known_to_have_gaps(store)
+    )
     repairer = Repairer(aws, manifests, store, screen.reader, purpose, published=published)
     done = count(1)
 
@@ -63,7 +65,7 @@ def audit(
             return GroupReport(group, [unreadable(group.name, error)], None)
         finally:
             progress(next(done), len(wanted))
-        if not shows_a_problem(group, wanted[group], live):
+        if group not in troubled and not shows_a_problem(group, wanted[group], live):
             return GroupReport(group, [], live)
         try:
             result = repairer.repair(group, wanted[group], hints=list(live.asgs))
@@ -88,6 +90,14 @@ def audit(
         findings, len(groups), None if unprotected is None else len(unprotected), outages
     )
     return Audit(report, groups, unprotected or [], read_manifests=True)
+
+
+def _known_to_have_gaps(store: Store) -> set[Group]:
+    """The screen cannot see Removing while the members are still registered, but the worker has."""
+    try:
+        return {group for group, stored in store.memories().items() if stored.value.findings}
+    except AwsError:
+        return set()
 
 
 def _group_report(result: Result) -> GroupReport:

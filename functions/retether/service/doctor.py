@@ -188,8 +188,8 @@ class Doctor:
         )
 
     def _stop_switch(self) -> Diagnosis:
-        stop = self._store().stack_record(Controls).value.stop
-        if stop is None or stop.until <= self._aws.clock.now():
+        stop = self._store().stack_record(Controls).value.stop_at(self._aws.clock.now())
+        if stop is None:
             return Diagnosis(State.OK, "The stop switch is off.")
         detail = f"{stop.by} holds everything until {timestamp(stop.until)} ({stop.reason})."
         release = self._retether("release", "--all")

@@ -13,7 +13,7 @@ from retether.core.gaps import Gap, applicable, find_gaps, matches_any, selects
 from retether.core.links import Group, Link, TargetType, target_type
 from retether.core.live import GroupInfo, Live
 from retether.core.memory import Memory
-from retether.core.remember import entry_digest
+from retether.core.successors import entry_digest
 
 
 class Reader:
@@ -60,10 +60,7 @@ class Reader:
             asked = [
                 a for a in found.values() if info.identifier in a.sources or selects(entries, a)
             ]
-            states = self._aws.each(
-                lambda a: asgs.read_attachment(self._aws, a, info.identifier), asked
-            )
-            attachments |= {a.name: state for a, state in zip(asked, states, strict=True) if state}
+            attachments |= asgs.read_attachments(self._aws, asked, info.identifier)
         return replace(live, asgs={**live.asgs, **found}, attachments=attachments)
 
     def _with_details(self, live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> Live:
@@ -99,13 +96,8 @@ def read_interfaces(aws: Aws, live: Live, entries: Iterable[Entry]) -> dict[str,
 
 def target_groups_listed(live: Live, entries: Sequence[Entry]) -> set[str]:
     """The ARNs of every target group that a wanted ASG lists."""
-    return {
-        source
-        for asg in live.asgs.values()
-        if selects(entries, asg)
-        for source in asg.sources
-        if source.startswith("arn:") and Group.from_identifier(source)
-    }
+    wanted = (asg for asg in live.asgs.values() if selects(entries, asg))
+    return {arn for asg in wanted for arn in asg.target_group_arns}
 
 
 def _with_warm_pools(live: Live, owners: dict[str, dict[str, str]]) -> Live:

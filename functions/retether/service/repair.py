@@ -6,7 +6,7 @@ from contextlib import suppress
 from msgspec import Struct
 
 from retether.aws.session import Aws
-from retether.core.assess import Assessment, assess, claim, record_refusals
+from retether.core.assess import Assessment, assess, claim, record_errors
 from retether.core.calls import Call
 from retether.core.decide import restorable
 from retether.core.desired import Entry
@@ -132,13 +132,12 @@ class Repairer:
     ) -> tuple[Stored[Memory], Controls, Live | None]:
         def glance() -> Live | None:
             try:
-                return self._reader.glance(result.group, known) if entries else nothing
+                return self._reader.glance(result.group, known)
             except AwsError as error:
                 result.error = error
                 return None
 
         # The calls are recorded whatever becomes of the read: one of them may be a hold.
-        nothing = Live(self._aws.clock.now(), None)
         stored, controls, live = self._aws.together(
             lambda: self._store.update(Memory(result.group), lambda m: record_calls(m, calls)),
             self._controls,
@@ -146,7 +145,7 @@ class Repairer:
         )
         result.stored = stored
         try:
-            if live and entries:
+            if live:
                 live = self._reader.complete(live, entries, stored.value, hints)
         except AwsError as error:
             result.error, live = error, None
@@ -170,6 +169,5 @@ class Repairer:
         now = self._aws.clock.now()
         claimed = self._store.save(stored, claim(assessment, info, gaps, now))
         result.written |= {gap.link: gap for gap in gaps}
-        errors = restore(self._aws, info, assessment.live, gaps)
-        if refusals := {link: error for link, error in errors.items() if error.refused}:
-            self._store.update(claimed, lambda memory: record_refusals(memory, refusals, now))
+        if errors := restore(self._aws, info, assessment.live, gaps):
+            self._store.update(claimed, lambda memory: record_errors(memory, errors, now))

@@ -1,6 +1,7 @@
 """Makes the writes that close gaps, so that one refused link does not block the others."""
 
 from collections.abc import Sequence
+from random import Random
 
 from msgspec.structs import replace
 
@@ -28,6 +29,7 @@ def restore(aws: Aws, info: GroupInfo, live: Live, gaps: Sequence[Gap]) -> dict[
 
     # Draining targets go last, so that halving soon parts them from the rest if AWS refuses them.
     targets = [_target(gap, live) for gap in gaps if not gap.link.is_attachment]
+    Random(live.at).shuffle(targets)  # Or the same bad ones could use up the splits every time.
     targets.sort(key=lambda target: live.is_draining(target.link))
     pending, splits = batches(targets, writes.TARGETS_PER_CALL), 0
     while pending:

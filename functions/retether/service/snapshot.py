@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from itertools import count
 
 from msgspec import Struct
@@ -12,10 +11,11 @@ from retether.aws import asgs, ec2, groups, owners
 from retether.aws.session import Aws
 from retether.core.asg_index import AsgIndex
 from retether.core.desired import Entry, Settings, WantedTarget
-from retether.core.links import Group, GroupKind, TargetType
+from retether.core.links import GroupKind, TargetType
 from retether.core.live import Asg, GroupInfo, Live
 from retether.core.ownership import ownership
 from retether.core.snapshot import Omission, across_reads, capture
+from retether.core.text import suggestion
 from retether.errors import AwsError, RetetherError
 from retether.service.audit import Progress
 
@@ -63,11 +63,10 @@ def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -
         # An ASG that is Removing may no longer list the group, and shows only by its instances.
         through_targets = (asg_of[link.id] for link in found.live.targets if link.id in asg_of)
         bearing = index.bearing_on(info.identifier, ()) | {a.name: a for a in through_targets}
-        states = {n: asgs.read_attachment(aws, a, info.identifier) for n, a in bearing.items()}
         live = replace(
             found.live,
             asgs=bearing,
-            attachments={name: state for name, state in states.items() if state},
+            attachments=asgs.read_attachments(aws, [*bearing.values()], info.identifier),
             outside_vpc=outside.get(info.vpc_id or "", frozenset()),
             deleted_groups=deleted,
         )
@@ -85,8 +84,7 @@ def _choose(
     """The groups to read, and the chosen ones that an orchestrator owns."""
     names = {info.group.name for info in existing}
     for name in sorted(set(choice.names) - names):
-        close = get_close_matches(name, sorted(names), 1)
-        hint = f"Did you mean {close[0]}?" if close else "Check the spelling and the Region."
+        hint = suggestion(name, names)
         raise RetetherError(f"There is no group named {name} in {aws.region}. {hint}")
     named = [info for info in existing if not choice.names or info.group.name in choice.names]
     tags, services = aws.together(
@@ -145,8 +143,7 @@ def _read(aws: Aws, info: GroupInfo) -> _Read | None:
 
 
 def _deleted(listed_by: Iterable[Asg], existing: Iterable[GroupInfo]) -> frozenset[str]:
-    sources = {source for asg in listed_by for source in asg.sources}
-    arns = (arn for arn in sources if arn.startswith("arn:") and Group.from_identifier(arn))
+    arns = (arn for asg in listed_by for arn in asg.target_group_arns)
     return frozenset(arns) - {info.identifier for info in existing}
 
 

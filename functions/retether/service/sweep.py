@@ -16,8 +16,8 @@ from retether.core.desired import Desired
 from retether.core.links import Group
 from retether.core.memory import Controls, Memory, SweepState
 from retether.core.messages import MOST_HOPS, Check, Heartbeat, Survey
-from retether.core.remember import entry_digest
 from retether.core.situation import Purpose
+from retether.core.successors import entry_digest
 from retether.errors import AwsError, ConflictError
 from retether.service.installation import Installation
 from retether.service.reading import read_interfaces
@@ -82,6 +82,11 @@ def survey(stack: Installation, desired: Desired, request: Survey) -> None:
     if request.changed_only:
         digests = {group: stored.value.entry_digest for group, stored in memories.items()}
         due = [group for group in due if digests.get(group) != entry_digest(desired.groups[group])]
+    if request.after is None:
+        # A release or a switch to enforce is for the gaps already known, wherever they sort.
+        troubled = [memories[g].value for g in due if g in memories and memories[g].value.findings]
+        for memory in sorted(troubled, key=lambda memory: not memory.outage):
+            stack.queue.send(Check(memory.group))
     now, later = due[:GROUPS_PER_SURVEY], due[GROUPS_PER_SURVEY:]
     part = Desired({group: desired.groups[group] for group in now})
     _Round(stack, part, memories, hops=request.hops).visit(now)

@@ -8,10 +8,11 @@ from retether.aws import writes
 from retether.aws.session import Aws
 from retether.core.callers import Caller, Tool
 from retether.core.calls import Action, Call
-from retether.core.incidents import with_moment
-from retether.core.links import Group
+from retether.core.links import Group, Link
+from retether.core.live import Live
 from retether.core.memory import Incident, Memory, Moment, Repair, Step
 from retether.core.remember import record_calls
+from retether.core.timeline import with_moment
 from retether.errors import RetetherError
 from retether.service.reading import Reader
 from retether.service.store import Store
@@ -28,8 +29,7 @@ def repairs_since(store: Store, moment: float) -> dict[Group, list[Repair]]:
 
 def take_back(aws: Aws, group: Group, repairs: Sequence[Repair]) -> list[Repair]:
     """Remove those of the repaired links that are still there, and return them."""
-    reader, attachments = Reader(aws), [r.link.id for r in repairs if r.link.is_attachment]
-    live = reader.complete(reader.glance(group), (), Memory(group), attachments)
+    live = _read(aws, group, repairs)
     if live.info is None:
         return []
     # A group that was recreated under the same name is not the one that was repaired.
@@ -38,6 +38,15 @@ def take_back(aws: Aws, group: Group, repairs: Sequence[Repair]) -> list[Repair]
     }
     writes.remove(aws, live.info, list(present))
     return list(present.values())
+
+
+def would_cause_outage(aws: Aws, incident: Incident) -> bool:
+    live = _read(aws, incident.group, incident.repairs)
+    leaving = {repair.link for repair in incident.repairs}
+    for asg in live.asgs.values():
+        leaving |= set(map(Link, asg.instances)) if Link.attachment(asg.name) in leaving else set()
+    staying = {link: health for link, health in live.targets.items() if link not in leaving}
+    return any(map(live.has, leaving)) and replace(live, targets=staying).is_outage()
 
 
 def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
@@ -69,3 +78,8 @@ def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
     if latest is None or latest.id != incident.id:
         store.file(with_moment(incident, undone))
     return removed
+
+
+def _read(aws: Aws, group: Group, repairs: Sequence[Repair]) -> Live:
+    reader, asgs = Reader(aws), [repair.link.id for repair in repairs if repair.link.is_attachment]
+    return reader.complete(reader.glance(group), (), Memory(group), asgs)

@@ -17,7 +17,7 @@ from retether.core.calls import Action
 from retether.core.desired import Desired
 from retether.core.links import Group
 from retether.core.memory import Controls, Memory, Pulse
-from retether.core.messages import ApiEvent, Check, Heartbeat, Message, Survey
+from retether.core.messages import MOST_HOPS, ApiEvent, Check, Heartbeat, Message, Survey
 from retether.core.remember import record_calls
 from retether.core.routing import Visit
 from retether.core.situation import Purpose
@@ -121,6 +121,9 @@ class Worker:
             if entries and visit.prompted:
                 # In a burst, reads would only queue up. One look a moment later serves many events.
                 self._check_later(visit, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
+            elif stored.value.findings and stored.value.check_hops > MOST_HOPS // 2:
+                # The event of a lost write starts a new chain, so retries outlast the drain.
+                self._check_later(visit, stored, stored.value.check_due)
 
     def _follow_up(self, visit: Visit, result: Result) -> None:
         stored, assessment = result.stored, result.assessment

@@ -1,11 +1,10 @@
 """Verdicts as people and pipelines see them."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-from retether.core.text import count, markdown_cell, printable
+from retether.core.text import backtick_fence, count, markdown_cell, printable
 from retether.terraform.resources import IDENTIFYING
 from retether.terraform.verdicts import Effect, Reason, Removal, Verdict
 
@@ -103,6 +102,6 @@ def _table_row(row: Row) -> str:
 
 
 def _fenced(fix: str, address: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", fix))])
+    fence = backtick_fence(fix, 3)
     body = "\n".join(map(printable, fix.split("\n")))
     return f"\nTo cure {markdown_cell(address)}:\n\n{fence}hcl\n{body}\n{fence}"

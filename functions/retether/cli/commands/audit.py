@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from enum import StrEnum
 from itertools import product
 from typing import Annotated
@@ -93,7 +92,8 @@ def audit_command(
         # Each account and Region has its own rate limit, so they can run side by side.
         with ThreadPoolExecutor(8) as pool:
             sections = list(pool.map(section, places) if len(places) > 1 else map(section, places))
-    _finish(_without_files_meant_elsewhere(sections) if manifest else sections, output)
+    all_local = manifest and not any(path.startswith("s3://") for path in manifest)
+    _finish(_without_files_meant_elsewhere(sections) if all_local else sections, output)
 
 
 @commands.command(epilog="Example: retether reconcile web --apply")
@@ -114,10 +114,9 @@ def reconcile(
     purpose = Purpose.REPAIR_NOW if apply else Purpose.AUDIT
     with progress("Reconciling") as advance:
         section = _check(connection, manifest, groups or (), purpose, advance)
-    for repaired in (group.group for group in section.audit.groups if group.wrote):
-        if connection.deployed:
-            with suppress(AwsError):  # The worker sends the alert; failing this, the sweep asks it.
-                connection.queue.send(Check(repaired))
+    for repaired in section.audit.groups:
+        if repaired.wrote and connection.deployed:
+            connection.prompt_worker(Check(repaired.group))  # It sends the alert.
     if any(finding.reason is Reason.RESTORABLE for finding in section.audit.report.findings):
         note("Nothing was changed. Add --apply to make the repairs.")
     _finish([section], AuditFormat(output))
@@ -152,7 +151,7 @@ def _with_incidents(section: Section, connection: Connection) -> Section:
 
 
 def _without_files_meant_elsewhere(sections: list[Section]) -> list[Section]:
-    """A given file that names its account or Region is at fault only if it fits none of them."""
+    """A local file that names its account or Region is at fault only if it fits none of them."""
 
     def broken(section: Section) -> set[str]:
         findings = section.audit.report.findings
@@ -160,10 +159,13 @@ def _without_files_meant_elsewhere(sections: list[Section]) -> list[Section]:
 
     reached = [broken(section) for section in sections if section.audit.read_manifests]
     excused = set().union(*reached) - set.intersection(*reached) if reached else set()
+    listed = {group.group.name for section in sections for group in section.audit.groups}
 
     def trimmed(found: Audit) -> Audit:
         old = found.report
         kept = [f for f in old.findings if f.group or f.subject not in excused]
+        if len(kept) < len(old.findings):
+            kept = [f for f in kept if f.reason is not Reason.NOT_LISTED or f.group not in listed]
         return replace(found, report=Report.of(kept, old.checked, old.unprotected, old.outages))
 
     return [replace(section, audit=trimmed(section.audit)) for section in sections]

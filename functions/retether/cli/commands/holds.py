@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from difflib import get_close_matches
 from typing import Annotated
 
 import typer
@@ -10,13 +9,13 @@ from msgspec.structs import replace
 
 from retether.cli.connect import Connection
 from retether.cli.options import DEFAULT_STACK, Profile, Region, StackName
-from retether.cli.output import say
+from retether.cli.output import note, say
 from retether.core import holds
 from retether.core.desired import Desired
 from retether.core.links import Group, GroupKind
 from retether.core.memory import Controls, Hold, Memory
 from retether.core.messages import Check, Survey
-from retether.core.text import listing, timestamp
+from retether.core.text import listing, suggestion, timestamp
 from retether.errors import AwsError, RetetherError
 from retether.service.reading import Reader
 
@@ -57,12 +56,14 @@ def hold(
     if group is None:
         store.update(Controls(), lambda controls: replace(controls, stop=placed))
     else:
-        desired = connection.manifests()()
+        desired = connection.published_if_readable()
         groups = _groups_named(group, connection, desired)
-        if placed.link:
+        if placed.link and desired.groups:
             _check_link(placed.link, groups, connection, desired)
         for each in groups:
             store.update(Memory(each), lambda memory: holds.place(memory, placed))
+        if desired.groups and not any(each in desired.groups for each in groups):
+            note(f"No manifest lists {group}, so retether would not have touched it.", "yellow")
     what = f"{link} in {group}" if link else group or "everything"
     say(f"Holding {what} until {timestamp(placed.until)}.")
 
@@ -80,22 +81,23 @@ def release(
     _check_scope(group, link, everything)
     connection = Connection(profile, region, stack)
     store, name = connection.store, holds.spelt(link)
+    now = connection.aws.clock.now()
+    stopped = store.stack_record(Controls).value.stop_at(now)
     if group is None:
-        was_on = store.stack_record(Controls).value.stop
         store.update(Controls(), lambda controls: replace(controls, stop=None))
-        _prompt_worker(connection, Survey())
-        say("The stop switch is off." if was_on else "The stop switch was not on.")
+        connection.prompt_worker(Survey())
+        say("The stop switch is off." if stopped else "The stop switch was not on.")
         return
-    what = f"{link} in {group}" if link else group
-    for each in _groups_named(group, connection, connection.manifests()()):
+    what, by = f"{link} in {group}" if link else group, connection.aws.identity["Arn"]
+    for each in _groups_named(group, connection, connection.published_if_readable()):
         before = store.memory(each)
-        after = store.update(before, lambda memory: holds.release(memory, name))
-        _prompt_worker(connection, Check(each))
-        say(f"Released {what}." if after.value != before.value else f"Nothing held {what}.")
-        if others := [other.link or "the whole group" for other in after.value.holds]:
-            say(f"Still held by an operator: {listing(others)}.", "yellow")
-    stop = store.stack_record(Controls).value.stop
-    if stop and stop.until > connection.aws.clock.now():
+        after = store.update(before, lambda memory: holds.release(memory, name, by, now)).value
+        connection.prompt_worker(Check(each))
+        was_held, still_held = holds.held_names(before.value, now), holds.held_names(after, now)
+        say(f"Nothing held {what}." if was_held == still_held else f"Released {what}.")
+        if still_held:
+            say(f"Still held: {listing(still_held)}.", "yellow")
+    if stopped:
         say("The stop switch is still on: retether release --all", "yellow")
 
 
@@ -123,7 +125,7 @@ def _groups_named(name: str, connection: Connection, desired: Desired) -> list[G
         known = known or [group for group in candidates if reader.glance(group).info]
     if not known:
         raise RetetherError(
-            f"There is no group named {name}.{_suggest(name, {g.name for g in desired.groups})}"
+            f"There is no group named {name}. {suggestion(name, {g.name for g in desired.groups})}"
         )
     return known
 
@@ -138,14 +140,4 @@ def _check_link(name: str, groups: list[Group], connection: Connection, desired:
             return  # A hold matters most when AWS is unwell, so it is taken unchecked.
         known |= holds.names_in(entries, live)
     if name not in known:
-        raise RetetherError(f"{groups[0].name} has no link {name}.{_suggest(name, known)}")
-
-
-def _suggest(name: str, known: set[str]) -> str:
-    close = get_close_matches(name, sorted(known), 1)
-    return f" Did you mean {close[0]}?" if close else " Check the spelling."
-
-
-def _prompt_worker(connection: Connection, message: Check | Survey) -> None:
-    with suppress(AwsError):  # The next sweep would do the same.
-        connection.queue.send(message)
+        raise RetetherError(f"{groups[0].name} has no link {name}. {suggestion(name, known)}")

@@ -1,21 +1,29 @@
 """`status`, `history` and `undo`."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 import msgspec
 import typer
 
 from retether.cli.connect import Connection
-from retether.cli.options import DEFAULT_STACK, Format, OutputFormat, Profile, Region, StackName
-from retether.cli.output import print_json, print_table, say
+from retether.cli.options import (
+    DEFAULT_STACK,
+    Format,
+    OutputFormat,
+    Profile,
+    Region,
+    StackName,
+    Yes,
+)
+from retether.cli.output import agrees, can_ask, note, print_json, print_table, say
 from retether.cli.report import print_findings
 from retether.core.causes import EXPLANATIONS
+from retether.core.findings import Finding
 from retether.core.holds import deliberate_holds
 from retether.core.memory import Cause, Controls, Hold, Incident, Memory
 from retether.core.messages import Check
-from retether.core.text import command, count, listing, printable, timestamp
-from retether.errors import AwsError, RetetherError
+from retether.core.text import command, count, listing, printable, suggestion, timestamp
+from retether.errors import RetetherError
 from retether.service import undo as undoing
 
 commands = typer.Typer()
@@ -32,26 +40,38 @@ def status(
     connection = Connection(profile, region, stack)
     store, now = connection.store, connection.aws.clock.now()
     memories = [stored.value for _, stored in sorted(store.memories().items())]
-    stop = store.stack_record(Controls).value.stop
-    held = [_operator_hold("*", stop)] if stop and stop.until > now else []
+    stop = store.stack_record(Controls).value.stop_at(now)
+    held = [_operator_hold("*", stop)] if stop else []
     held += [row for memory in memories for row in _holds(memory, now)]
     incidents = [m.incident for m in memories if m.incident and not m.incident.settled]
-    findings = [finding for memory in memories for finding in memory.findings]
+    findings = [*map(Finding.broken, connection.published_if_readable().broken)]
+    findings += [finding for memory in memories for finding in memory.findings]
     if output is Format.JSON:
         stories = list(map(_incident_json, incidents))
         print_json({"holds": held, "incidents": stories, "findings": findings})
         return
+    if stop:
+        say(f"All repairs are stopped until {timestamp(stop.until)}.\n", "bold red")
     say(count(len(held), "hold"), "bold")
     if held:
-        columns = ("group", "link", "by", "reason", "until")
-        defaults = {"link": "all", "until": "added back or released"}
-        print_table(columns, ([row[key] or defaults[key] for key in columns] for row in held))
+        print_table(
+            ("group", "link", "until", "why"),
+            (
+                (
+                    h["group"],
+                    h["link"] or "all",
+                    h["until"] or "released",
+                    f"{h['reason']} ({h['by']})",
+                )
+                for h in held
+            ),
+        )
     say()
     say(count(len(incidents), "open incident"), "bold")
     _print_incidents(incidents)
     if findings:
         say()
-        say(count(len(findings), "gap"), "bold")
+        say(count(len(findings), "finding"), "bold")
         print_findings(findings)
 
 
@@ -75,6 +95,9 @@ def history(
         print_json({"incidents": list(map(_incident_json, incidents))})
     elif not incidents:
         say(f"No incident{f' in {group}' if group else ''} in the last {count(days, 'day')}.")
+        listed = {each.name for each in connection.published_if_readable().groups}
+        if group and group not in listed:
+            note(f"No manifest lists {group}. {suggestion(group, listed)}", "yellow")
     elif group is None:
         _print_incidents(incidents)
     else:
@@ -85,6 +108,7 @@ def history(
 @commands.command(epilog="Example: retether undo 20270102-153101-4f9a2c")
 def undo(
     incident: Annotated[str, typer.Argument(help="The id from an alert or from `history`.")],
+    yes: Yes = False,
     profile: Profile = None,
     region: Region = None,
     stack: StackName = DEFAULT_STACK,
@@ -94,10 +118,13 @@ def undo(
     found = next((each for each in connection.store.incidents() if each.id == incident), None)
     if found is None:
         raise RetetherError(f"There is no incident {incident}. To list them, run: retether history")
-    removed = undoing.undo(connection.aws, connection.store, found)
-    with suppress(AwsError):  # The next sweep would do the same.
-        connection.queue.send(Check(found.group))
     name = found.group.name
+    if undoing.would_cause_outage(connection.aws, found):
+        note(f"This leaves {name} with no healthy target.", "bold red")
+        if can_ask() and not (yes or agrees("Undo it anyway?")):
+            raise RetetherError("Nothing was undone.")
+    removed = undoing.undo(connection.aws, connection.store, found)
+    connection.prompt_worker(Check(found.group))
     subjects = listing([repair.subject for repair in removed])
     say(f"Removed {subjects} from {name}." if removed else f"It had already left {name}.")
     say(f"It is held until it is added back, or until: {command('retether', 'release', name)}")

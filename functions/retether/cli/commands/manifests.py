@@ -13,8 +13,6 @@ from retether.cli.output import print_json, print_table, say, styled
 from retether.core.desired import BrokenManifest
 from retether.core.text import printable, timestamp
 from retether.errors import AwsError
-from retether.manifest.parse import load
-from retether.service.manifests import Loaded
 from retether.service.names import fetch
 
 commands = typer.Typer()
@@ -58,10 +56,6 @@ def manifests(
         say("No manifest is published. `retether snapshot` writes one for `retether publish`.")
 
 
-def entries_in(data: bytes, source: str, connection: Connection) -> Loaded:
-    return load(data, source, account=connection.account, region=connection.aws.region)
-
-
 def _describe(item: Listed, connection: Connection) -> Published | None:
     """None if it has just been removed."""
     facts = item.name, item.size, timestamp(item.changed_at)
@@ -73,7 +67,7 @@ def _describe(item: Listed, connection: Connection) -> Published | None:
         return Published(*facts, "unreadable", problems=(f"{item.name}: {error}",))
     if file is None:
         return None
-    loaded = entries_in(file.data, item.name, connection)
+    loaded = connection.load(file.data, item.name)
     if isinstance(loaded, BrokenManifest):
         return Published(*facts, "broken", problems=loaded.problems)
     modes = sorted({str(entry.settings.mode) for entry in loaded})

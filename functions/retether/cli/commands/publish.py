@@ -1,6 +1,5 @@
 """`publish` and `unpublish`."""
 
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +9,6 @@ import typer
 
 from retether.aws.bucket import Fetched
 from retether.aws.session import ELB_READS_PER_SECOND
-from retether.cli.commands.manifests import entries_in
 from retether.cli.connect import Connection
 from retether.cli.files import STDIN, read_input
 from retether.cli.options import (
@@ -21,8 +19,9 @@ from retether.cli.options import (
     Profile,
     Region,
     StackName,
+    Yes,
 )
-from retether.cli.output import note, print_json, progress, say
+from retether.cli.output import agrees, can_ask, print_json, progress, say
 from retether.cli.preview import print_preview
 from retether.core.changes import Changes
 from retether.core.desired import BrokenManifest, Entry, Mode
@@ -36,8 +35,6 @@ from retether.service.names import fetch, file_for, published_as
 from retether.service.preview import Preview, preview
 
 commands = typer.Typer()
-
-Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 
 
 @commands.command(epilog="Example: retether publish web.yaml")
@@ -62,6 +59,7 @@ def publish(
         raise RetetherError("A manifest from standard input needs both --name N and --yes.")
     source, data = "standard input" if file == STDIN else file, read_input(file, MAX_BYTES + 1)
     manifest = parse(data, source)
+    written_mode = manifest.mode
     if mode and mode is not manifest.mode:
         data = with_mode(data, source, mode)
         manifest = parse(data, source)
@@ -69,7 +67,7 @@ def publish(
         raise RetetherError(f"{file} does not end in {', '.join(SUFFIXES)}. Add --name N.")
 
     connection = Connection(profile, region, stack, api_rate)
-    if isinstance(loaded := entries_in(data, source, connection), BrokenManifest):
+    if isinstance(loaded := connection.load(data, source), BrokenManifest):
         raise ManifestError(loaded.problems)
     bucket = connection.bucket
     name = file_for(bucket, Path(file).name if name is None else name)
@@ -80,6 +78,11 @@ def publish(
         _report(name, "unchanged", Preview(Changes(), [], []), output)
         return
     shown = _preview(connection, name, current, manifest.entries(name, connection.aws.clock.now()))
+    if manifest.mode is not written_mode and file != STDIN:
+        shown.warnings.append(
+            f"{file} itself still says `mode: {written_mode}`. Edit it, or the next publish of it "
+            "switches back."
+        )
     replacing = current.etag if current else None
     _carry_out(
         "publish", name, shown, lambda: bucket.put(name, data, replacing=replacing), yes, output
@@ -109,7 +112,7 @@ def unpublish(
 def _preview(
     connection: Connection, name: str, current: Fetched | None, new: list[Entry]
 ) -> Preview:
-    aws, old = connection.aws, entries_in(current.data, name, connection) if current else []
+    aws, old = connection.aws, connection.load(current.data, name) if current else []
     with progress("Checking the groups") as advance:
         found = preview(
             aws,
@@ -131,22 +134,14 @@ def _carry_out(
 ) -> None:
     if output is Format.TABLE:
         print_preview(shown)
-    can_ask = output is Format.TABLE and sys.stdin is not None and sys.stdin.isatty()
-    if not (yes or (can_ask and _agrees(f"{verb.capitalize()} {name}?"))):
+    asking = output is Format.TABLE and can_ask()
+    if not (yes or (asking and agrees(f"{verb.capitalize()} {name}?"))):
         if output is Format.JSON:
             _report(name, "not_confirmed", shown, output)
-        fix = "" if can_ask else f" Add --yes to {verb} without being asked."
+        fix = "" if asking else f" Add --yes to {verb} without being asked."
         raise RetetherError(f"Nothing was {verb}ed.{fix}")
     write()
     _report(name, f"{verb}ed", shown, output)
-
-
-def _agrees(question: str) -> bool:
-    try:
-        return typer.confirm(printable(question), err=True)
-    except typer.Abort:  # It would exit 1, which is an answer.
-        note("")
-        return False
 
 
 def _report(name: str, result: str, shown: Preview, output: Format) -> None:
