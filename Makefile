@@ -74,7 +74,7 @@ test-install: $(VENV) ## Install outside the checkout, and run the README's comm
 	$(PYTEST) -m install $(ARGS)
 
 test-long: $(VENV) ## Run the fault simulation at length
-	$(PYTEST) tests/faults --long $(ARGS)
+	$(PYTEST) tests/faults --long --numprocesses auto -rP $(ARGS)
 
 test-terraform: $(VENV) ## Test against real OpenTofu and the AWS provider
 	$(RUN) scripts/install-terraform

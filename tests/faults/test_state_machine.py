@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from itertools import count
 
+import pytest
 from botocore.exceptions import ClientError
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -28,6 +29,7 @@ from tests.faults.witness import Knowledge, Witness
 from tests.support import emails, entry, group_of_instances, group_with_asg, manifest, writes
 
 LONG_RUN_STEPS = 20_000
+SHARES = 2
 ASG = "web-blue"
 GROUPS = ("web", "api")
 
@@ -308,13 +310,14 @@ def run(chosen_seed, examples):
     run_state_machine_as_test(seed(chosen_seed)(Account), settings=limits)
 
 
-def test_promises_hold_whatever_goes_wrong(request):
-    if not request.config.getoption("--long"):
-        run(3, examples=10)
+@pytest.mark.parametrize("share", range(SHARES))
+def test_promises_hold_whatever_goes_wrong(request, share):
+    tally.clear()
+    if request.config.getoption("--long"):
+        seeds = count(100 + share, SHARES)
+        while tally["steps"] < LONG_RUN_STEPS / SHARES:
+            run(next(seeds), examples=20)
     else:
-        for chosen_seed in count(100):
-            run(chosen_seed, examples=20)
-            print(f"after seed {chosen_seed}: {dict(tally)}")
-            if tally["steps"] >= LONG_RUN_STEPS:
-                break
-    assert tally["repairs"] > 10, "a run with no repairs would prove nothing"
+        run(share, examples=5)
+    print(dict(tally))
+    assert tally["repairs"] > 5, "a run with no repairs would prove nothing"

@@ -362,3 +362,20 @@ def test_an_old_hold_outlasts_a_typo_while_another_file_lists_the_group(box, fle
     box.run(120)
 
     assert writes(box) == []
+
+
+def test_an_attach_does_not_bring_back_a_member_that_a_stale_read_still_shows(box, fleet):
+    pulled, _ = group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    def stale_health(call):
+        call.lag = 10 if call.operation == "DescribeTargetHealth" else 0
+
+    box.before_call.append(stale_health)
+    fleet.deregister("web", pulled, by=CONSOLE)
+    box.run(2)
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(60)
+
+    assert len(fleet.registered("web")) == 1
+    assert pulled not in fleet.registered("web")

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from retether.core.calls import Call
 from retether.core.desired import Entry
 from retether.core.findings import Decision, Reason
-from retether.core.gaps import Gap
+from retether.core.gaps import Gap, Kind
 from retether.core.links import Link
 from retether.core.live import Live
 from retether.core.memory import Hold, Memory, Moment, Step
@@ -55,7 +55,11 @@ RULES = (operator_hold, deliberate_removal)
 
 def member_held(gap: Gap, situation: Situation) -> Decision | None:
     # Auto Scaling registers every member on an attach, and retether could not take one out again.
-    held = [m.link.id for m in gap.members if any(rule(m, situation) for rule in RULES)]
+    # Those that read as registered count too: one that was just pulled may show in a stale read.
+    instances = gap.asg.in_service if gap.asg and gap.link.is_attachment else []
+    members = {Link(i): replace(gap, kind=Kind.MEMBER, link=Link(i)) for i in instances}
+    members |= {member.link: member for member in gap.members}
+    held = [m.link.id for m in members.values() if any(rule(m, situation) for rule in RULES)]
     if not held:
         return None
     return Decision(
