@@ -1,4 +1,4 @@
-"""Prints each target with its measured figure. Arguments choose parts: starts, fleets, ..."""
+"""Prints each target with its measured figure. Arguments choose among the PARTS."""
 
 import os
 import platform
@@ -9,11 +9,12 @@ from tempfile import TemporaryDirectory
 from benchmarks import cost, fleets, plans, repairs, simulated, starts
 from benchmarks.rig import Rig
 
+VERDICTS = {True: "yes", False: "**no**", None: ""}
 OUTAGE_GROUPS = ("asg-0000", "instance-0001", "ip-0002", "classic-0003")
 
 
 def row(measure, target, measured, met):
-    print(f"| {measure} | {target} | {measured} | {'yes' if met else '**no**'} |", flush=True)
+    print(f"| {measure} | {target} | {measured} | {VERDICTS[met]} |", flush=True)
 
 
 def repair_row(what, times):
@@ -44,7 +45,12 @@ def simulated_rows():
         ours, theirs = simulated.mean_seconds_to_repair(delay)
         figures = f"{theirs / ours:.1f}x sooner ({ours:.1f} s against {theirs:.1f} s)"
         measure = f"Removal to repair beside a 30 s poller, modelled event delay {delay} s"
-        row(measure, "4x" if delay == 3 else "none", figures, delay != 3 or theirs >= 4 * ours)
+        row(
+            measure,
+            "4x" if delay == 3 else "none",
+            figures,
+            theirs >= 4 * ours if delay == 3 else None,
+        )
     burst = simulated.burst()
     figures = (
         "{restored:,} restored in {seconds:.0f} s, {incidents} incidents, {dead letters} dead "

@@ -75,15 +75,6 @@ def repair_times(rig, groups, samples=SAMPLES):
             handle(event)
         repair = next(s for s in rig.served if s.operation.startswith(("Attach", "Register")))
         assert rig.fleet.registered(group)
-        if os.environ.get("BENCH_TRACE"):
-            print(
-                group,
-                [
-                    (s.operation, round((s.at - began) * 1000), round(s.overrun * 1000))
-                    for s in rig.served
-                    if s.at <= repair.at
-                ][-13:],
-            )
         return (repair.at - began) * 1000
 
     with warm_worker(rig) as handle:

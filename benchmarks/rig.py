@@ -29,8 +29,6 @@ class Served(NamedTuple):
     service: str
     operation: str
     throttled: bool
-    overrun: float
-    """How much longer than the fixed delay moto took."""
 
 
 class Rig:
@@ -100,7 +98,7 @@ class Rig:
             if replayable:
                 self._replies[key] = reply
         left = began + self.delay - time.time()
-        self.served.append(Served(began, service, operation, throttled, max(0.0, -left)))
+        self.served.append(Served(began, service, operation, throttled))
         time.sleep(max(0.0, left))
         return reply
 

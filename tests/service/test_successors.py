@@ -105,3 +105,16 @@ def test_a_canary_is_known_though_the_removal_follows_the_manifest_at_once(box, 
     box.run(SETTLE + 1)
 
     assert fleet.attached("web") == {"web-blue", "canary"}
+
+
+def test_a_cutover_in_the_second_of_the_first_publish(box, fleet):
+    group_with_asg(fleet)
+    fleet.asg("web-green")
+    box.run(100)
+
+    fleet.publish("fleet.yaml", manifest(entry("web", asgs=["web-blue"])))
+    fleet.attach("web-green", "web", by=TERRAFORM)
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(400)
+
+    assert writes(box) == []

@@ -76,7 +76,8 @@ def record_entries(
         if state.attached_since is None:
             return False
         if (arrived_at := _arrived_at(histories[Link.attachment(name)])) is not None:
-            return arrived_at <= changed_at
+            # In the edit's own second, it may have come after: then a detached ASG decides.
+            return arrived_at < changed_at or (arrived_at == changed_at and not detached)
         return state.attached_since <= changed_at or first_look_counts
 
     asgs = {
@@ -89,9 +90,8 @@ def record_entries(
 def _edits(memory: Memory, entries: Sequence[Entry]) -> dict[str, Edit]:
     """A file that is absent keeps its last edit, so that mending a typo is not a new one."""
     edits = dict(memory.edits)
-    for source, at in {
-        entry.source: entry.changed_at for entry in entries if entry.selectors
-    }.items():
+    written = {entry.source: entry.changed_at for entry in entries if entry.selectors}
+    for source, at in written.items():
         digest = entry_digest(entry for entry in entries if entry.source == source)
         if source not in edits or edits[source].digest != digest:
             edits[source] = Edit(digest, at)
