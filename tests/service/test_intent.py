@@ -379,3 +379,17 @@ def test_an_attach_does_not_bring_back_a_member_that_a_stale_read_still_shows(bo
 
     assert len(fleet.registered("web")) == 1
     assert pulled not in fleet.registered("web")
+
+
+def test_a_late_pull_casts_no_doubt_on_a_link_that_was_since_added_by_hand(box, fleet, host):
+    box.events.delay = 900
+    fleet.deregister("web", host, by=CONSOLE)
+    box.events.delay = 0
+    box.run(400)
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(10)
+    fleet.register("web", host, by=CONSOLE)
+    box.run(2000)
+
+    assert len(writes(box)) == 1
+    assert not any("may have been wrong" in alert.subject for alert in box.alerts)

@@ -214,7 +214,7 @@ def _cause(incident: Incident) -> Iterator[str]:
 
 def _next_steps(memory: Memory, incident: Incident, place: Place) -> Iterator[tuple[str, str]]:
     doubted = [concern.undo for concern in incident.untold if concern.undo]
-    for repaired in dict.fromkeys(doubted or ([incident.id] if incident.repairs else [])):
+    for repaired in dict.fromkeys([*doubted, *([incident.id] if incident.repairs else ())]):
         yield "If the removal was intended", place.command("undo", repaired)
     held = [f.subject for f in memory.findings if f.reason is Reason.DELIBERATE_REMOVAL]
     if held:

@@ -72,6 +72,8 @@ class LinkHistory(Struct, frozen=True):
 
     def overridden(self, write: Write, settings: Settings) -> list[Call]:
         """Deliberate removals that a repair undid before their events came."""
+        if any(call.at > write.at for call in self.of(Action.REMOVE)):
+            return []  # It has left again since, so the repair is not why it is there.
         # An add after the write is its consequence: Auto Scaling registering the members.
         earlier = replace(self, calls=[call for call in self.calls if call.at < floor(write.at)])
         ties = [call for call in self.of(Action.REMOVE) if call.at == floor(write.at)]
