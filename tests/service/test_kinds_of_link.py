@@ -147,4 +147,4 @@ def test_more_addresses_than_fit_one_filter(box, fleet):
     ]
 
     assert set(reasons(box).values()) == {"address_unused"}
-    assert max(sum(len(each["Values"]) for each in filters) for filters in asked) == 200
+    assert max(sum(len(each["Values"]) for each in filters) for filters in asked) <= 200

@@ -1,6 +1,7 @@
 """Reads Auto Scaling groups."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 
 from retether.aws.session import Aws, Json, batches
 from retether.core.live import Asg, Attachment
@@ -29,12 +30,15 @@ def describe_asgs(aws: Aws, names: Iterable[str]) -> dict[str, Asg]:
 
 def owners_of(aws: Aws, instances: Iterable[str]) -> dict[str, dict[str, str]]:
     """The lifecycle states of those that belong to an ASG, under that ASG's name."""
+
+    def describe(batch: Sequence[str]) -> list[Json]:
+        operation = "describe_auto_scaling_instances"
+        return [*aws.items("autoscaling", operation, "AutoScalingInstances", InstanceIds=batch)]
+
     owners: dict[str, dict[str, str]] = {}
-    operation = "describe_auto_scaling_instances"
-    for batch in batches(sorted(instances), NAMES_PER_CALL):
-        for found in aws.items("autoscaling", operation, "AutoScalingInstances", InstanceIds=batch):
-            states = owners.setdefault(found["AutoScalingGroupName"], {})
-            states[found["InstanceId"]] = found["LifecycleState"]
+    for found in chain(*aws.each(describe, batches(sorted(instances), NAMES_PER_CALL))):
+        states = owners.setdefault(found["AutoScalingGroupName"], {})
+        states[found["InstanceId"]] = found["LifecycleState"]
     return owners
 
 

@@ -1,25 +1,38 @@
 """Reads whether instances run, and who holds an address."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from ipaddress import ip_address, ip_network
 
 from retether.aws.session import Aws, Json, batches
 
-VALUES_PER_FILTER = 199
-"""EC2 takes 200 values in all, and the VPC is one."""
+VALUES_PER_FILTER = 195
+"""EC2 takes 200 values in all, and a second filter has up to five."""
+_NOT_RUNNING = ("pending", "shutting-down", "stopped", "stopping", "terminated")
 _ADDRESS_FILTERS = {4: "addresses.private-ip-address", 6: "ipv6-addresses.ipv6-address"}
 
 
-def instance_states(aws: Aws, instances: Iterable[str]) -> dict[str, str]:
-    # A filter leaves unknown ids out, where InstanceIds would fail the whole call.
-    return {
-        instance["InstanceId"]: instance["State"]["Name"]
-        for batch in batches(sorted(instances), VALUES_PER_FILTER)
-        for reservation in aws.items(
-            "ec2", "describe_instances", "Reservations", Filters=[_filter("instance-id", batch)]
-        )
-        for instance in reservation["Instances"]
-    }
+def instance_states(aws: Aws, instances: set[str], draining: set[str]) -> dict[str, str]:
+    """The state of each that exists.
+
+    One that still drains was there within the hour for which EC2 lists a terminated instance. Of
+    those, only the ones that do not run are fetched, since descriptions are slow to parse.
+    """
+
+    def states(question: tuple[Sequence[str], list[Json]]) -> dict[str, str]:
+        # A filter leaves unknown ids out, where InstanceIds would fail the whole call.
+        filters = [_filter("instance-id", question[0]), *question[1]]
+        found = aws.items("ec2", "describe_instances", "Reservations", Filters=filters)
+        return {i["InstanceId"]: i["State"]["Name"] for each in found for i in each["Instances"]}
+
+    not_running = [_filter("instance-state-name", _NOT_RUNNING)]
+    questions = [
+        *((batch, []) for batch in batches(sorted(instances - draining), VALUES_PER_FILTER)),
+        *((batch, not_running) for batch in batches(sorted(draining), VALUES_PER_FILTER)),
+    ]
+    known = dict.fromkeys(draining, "running")
+    for answer in aws.each(states, questions):
+        known |= answer
+    return known
 
 
 def interfaces_behind(aws: Aws, vpc_id: str, addresses: Collection[str]) -> dict[str, str]:

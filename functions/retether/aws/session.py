@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property, partial
 from threading import Lock
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 from retether import __version__
@@ -38,7 +39,7 @@ _LOG_IN = "run `aws sso login`, or choose other credentials with --profile."
 class Aws:
     """One account and Region.
 
-    boto3 is imported on first use, so that commands that need no AWS start without it.
+    botocore is imported on first use, so that commands that need no AWS start without it.
     """
 
     def __init__(
@@ -131,14 +132,17 @@ def batches(items: Sequence[T], size: int) -> list[Sequence[T]]:
 
 
 def _new_session(profile: str | None, region: str | None) -> Any:
-    import boto3
+    """The part of a boto3 session that is used, without the 40 ms that boto3 adds to a start."""
     import botocore.session
 
-    core = botocore.session.Session()
+    core = botocore.session.Session(profile=profile)
     core.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=_timestamp)
-    # The AWS CLI and Terraform read AWS_REGION, but boto3 reads only AWS_DEFAULT_REGION.
-    region = region or os.environ.get("AWS_REGION")
-    return boto3.Session(botocore_session=core, profile_name=profile, region_name=region)
+    # The AWS CLI and Terraform read AWS_REGION, but botocore reads only AWS_DEFAULT_REGION.
+    if region := region or os.environ.get("AWS_REGION"):
+        core.set_config_variable("region", region)
+    return SimpleNamespace(
+        region_name=core.get_config_variable("region"), client=core.create_client
+    )
 
 
 def _timestamp(value: object) -> datetime:

@@ -65,9 +65,10 @@ class Reader:
 
     def _with_details(self, live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> Live:
         absent = [gap.link for gap in gaps if not gap.link.is_attachment]
+        draining = _ids(filter(live.is_draining, absent), TargetType.INSTANCE)
         listed = target_groups_listed(live, entries) - {live.identifier}
         instances, interfaces, deleted = self._aws.together(
-            lambda: ec2.instance_states(self._aws, _ids(absent, TargetType.INSTANCE)),
+            lambda: ec2.instance_states(self._aws, _ids(absent, TargetType.INSTANCE), draining),
             lambda: read_interfaces(self._aws, live, entries),
             lambda: groups.deleted_among(self._aws, listed),
         )
