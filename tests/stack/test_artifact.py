@@ -26,6 +26,9 @@ class WallClock(ManualClock):
     def now(self):
         return time.time()
 
+    def sleep_until(self, moment):
+        time.sleep(max(0, moment - time.time()))
+
 
 def built(function):
     template = yaml_parse((BUILD / "template.yaml").read_text())
@@ -73,6 +76,7 @@ def test_the_audit_reports_a_gap_and_the_sweep_has_it_repaired(box, fleet, tmp_p
     assert [each["subject"] for each in box.invoke("Audit")["findings"]] == [f"{instance}:80"]
     assert box.invoke("Sweep")["queued"] == 1
     box.run()
+    box.run(5)  # The shortest wait for an event. These processes keep real time.
 
     assert fleet.registered("web") == {instance}
     assert box.invoke("Audit")["status"] == "in_sync"
