@@ -31,6 +31,11 @@ Parameters:
     Type: Number
     AllowedValues: [7, 14, 30, 90, 180, 365]
     Default: 30
+  WorkerMemory:
+    Description: In MB. It sets the worker's share of a CPU. Some new accounts allow only 512.
+    Type: Number
+    AllowedValues: [512, 1024, 2048]
+    Default: 1024
 
 Conditions:
   MayWrite: !Equals [!Ref ReadOnly, "false"]
@@ -131,17 +136,33 @@ Resources:
       SqsManagedSseEnabled: true
       MessageRetentionPeriod: 1209600
 
+  # One policy for each queue, because SQS refuses a statement that names two.
   QueuePolicy:
     Type: AWS::SQS::QueuePolicy
     Properties:
-      Queues: [!Ref Queue, !Ref DeadLetterQueue]
+      Queues: [!Ref Queue]
       PolicyDocument:
         Version: "2012-10-17"
         Statement:
           - Effect: Allow
             Principal: {Service: events.amazonaws.com}
             Action: sqs:SendMessage
-            Resource: [!GetAtt Queue.Arn, !GetAtt DeadLetterQueue.Arn]
+            Resource: !GetAtt Queue.Arn
+            Condition:
+              ArnEquals:
+                aws:SourceArn: [!GetAtt ApiCallRule.Arn, !GetAtt ManifestRule.Arn]
+
+  DeadLetterQueuePolicy:
+    Type: AWS::SQS::QueuePolicy
+    Properties:
+      Queues: [!Ref DeadLetterQueue]
+      PolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - Effect: Allow
+            Principal: {Service: events.amazonaws.com}
+            Action: sqs:SendMessage
+            Resource: !GetAtt DeadLetterQueue.Arn
             Condition:
               ArnEquals:
                 aws:SourceArn: [!GetAtt ApiCallRule.Arn, !GetAtt ManifestRule.Arn]
@@ -215,8 +236,11 @@ Resources:
       Description: Repairs the groups that events and sweeps point at
       Handler: retether.handlers.worker.handler
       Role: !GetAtt WorkerRole.Arn
-      MemorySize: 1024  # for its share of a CPU, which a repair waits on
+      MemorySize: !Ref WorkerMemory
       Timeout: 45
+      # The worker waits by sending itself messages, and ends each such chain by itself. Lambda's
+      # own count of hops may pass from one message of a batch to the others, and drop them all.
+      RecursiveLoop: Allow
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
       Events:
         Queue:
@@ -272,13 +296,24 @@ Resources:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeAutoScalingInstances
                   - autoscaling:DescribeTrafficSources
+                  - ec2:DescribeClassicLinkInstances
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSecurityGroups
                   - ec2:DescribeVpcs
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeTargetGroups
                   - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+              # retether never makes these calls. ELB's guide requires them of whoever registers,
+              # as it requires the ClassicLink and security group reads above of whoever describes.
+              - Effect: Allow
+                Action:
+                  - ec2:DescribeAccountAttributes
+                  - ec2:DescribeInternetGateways
+                  - ec2:DescribeSubnets
+                  - ec2:DescribeVpcClassicLink
                 Resource: "*"
               - !If
                 - MayWrite
@@ -358,7 +393,10 @@ Resources:
                   - cloudtrail:DescribeTrails
                   - cloudtrail:GetEventSelectors
                   - cloudtrail:GetTrailStatus
+                  - ec2:DescribeClassicLinkInstances
+                  - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSecurityGroups
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancers
                   - elasticloadbalancing:DescribeTargetGroups
@@ -414,8 +452,10 @@ Resources:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeAutoScalingInstances
                   - autoscaling:DescribeTrafficSources
+                  - ec2:DescribeClassicLinkInstances
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSecurityGroups
                   - ec2:DescribeVpcs
                   - elasticloadbalancing:DescribeInstanceHealth
                   - elasticloadbalancing:DescribeLoadBalancers
@@ -626,7 +666,8 @@ Resources:
   TrailBucket:
     Type: AWS::S3::Bucket
     Condition: WantsTrail
-    DeletionPolicy: RetainExceptOnCreate
+    # Also after a failed first deploy: by then it may hold logs, and the rollback would fail on it.
+    DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -651,12 +692,18 @@ Resources:
         Statement:
           - Effect: Allow
             Principal: {Service: cloudtrail.amazonaws.com}
-            Action: [s3:GetBucketAcl, s3:PutObject]
-            Resource:
-              - !GetAtt TrailBucket.Arn
-              - !Sub "${TrailBucket.Arn}/AWSLogs/${AWS::AccountId}/*"
+            Action: s3:GetBucketAcl
+            Resource: !GetAtt TrailBucket.Arn
             Condition:
               StringEquals:
+                aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${AWS::StackName}-trail
+          - Effect: Allow
+            Principal: {Service: cloudtrail.amazonaws.com}
+            Action: s3:PutObject
+            Resource: !Sub "${TrailBucket.Arn}/AWSLogs/${AWS::AccountId}/*"
+            Condition:
+              StringEquals:
+                s3:x-amz-acl: bucket-owner-full-control
                 aws:SourceArn: !Sub arn:${AWS::Partition}:cloudtrail:${AWS::Region}:${AWS::AccountId}:trail/${AWS::StackName}-trail
 
 # The exports are for the policies in infra/.

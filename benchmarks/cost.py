@@ -23,7 +23,7 @@ def monthly(groups, sweep_seconds, table_writes, resources):
     ticks = MONTH_SECONDS / SCHEDULE_SECONDS
     sweeps = ticks / ceil(sweep_seconds / SCHEDULE_SECONDS)
     gigabytes = {
-        name: resources[name].properties["MemorySize"] / 1024 for name in ("Sweep", "Worker")
+        name: int(resources[name].properties["MemorySize"]) / 1024 for name in ("Sweep", "Worker")
     }
     gb_seconds = sweeps * sweep_seconds * gigabytes["Sweep"]
     gb_seconds += ticks * HEARTBEAT_SECONDS * gigabytes["Worker"]

@@ -1,5 +1,5 @@
 AWSTemplateFormatVersion: "2010-09-09"
-Description: A policy that allows every retether command. Whoever has it can route traffic.
+Description: A policy that allows every retether command but deploy and verify. Whoever has it can route traffic.
 
 Parameters:
   Stack:
@@ -25,8 +25,14 @@ Resources:
               - autoscaling:DescribeAutoScalingGroups
               - autoscaling:DescribeAutoScalingInstances
               - autoscaling:DescribeTrafficSources
+              - ec2:DescribeAccountAttributes
+              - ec2:DescribeClassicLinkInstances
               - ec2:DescribeInstances
+              - ec2:DescribeInternetGateways
               - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSecurityGroups
+              - ec2:DescribeSubnets
+              - ec2:DescribeVpcClassicLink
               - ec2:DescribeVpcs
               - ecs:DescribeServices
               - ecs:ListClusters

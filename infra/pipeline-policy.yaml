@@ -73,8 +73,10 @@ Resources:
               - autoscaling:DescribeAutoScalingGroups
               - autoscaling:DescribeAutoScalingInstances
               - autoscaling:DescribeTrafficSources
+              - ec2:DescribeClassicLinkInstances
               - ec2:DescribeInstances
               - ec2:DescribeNetworkInterfaces
+              - ec2:DescribeSecurityGroups
               - ec2:DescribeVpcs
               - elasticloadbalancing:DescribeInstanceHealth
               - elasticloadbalancing:DescribeLoadBalancers

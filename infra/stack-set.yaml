@@ -3,7 +3,7 @@ Description: Rolls retether out to every account of some organisational units, n
 
 Parameters:
   Release:
-    Description: What `make stack-set` printed. Its files must be in the code bucket of each Region.
+    Description: What `retether package` printed. Its files must be in the code bucket of each Region.
     Type: String
     AllowedPattern: "[0-9a-f]{16}"
   OrganizationalUnits:
@@ -45,7 +45,18 @@ Parameters:
   LogRetentionDays:
     Description: Passed to each stack.
     Type: Number
+    AllowedValues: [7, 14, 30, 90, 180, 365]
     Default: 30
+  WorkerMemory:
+    Description: Passed to each stack. Some new accounts allow only 512.
+    Type: Number
+    AllowedValues: [512, 1024, 2048]
+    Default: 1024
+  FailureTolerance:
+    Description: How many accounts may fail in one Region before the whole roll-out is undone.
+    Type: Number
+    MinValue: 0
+    Default: 0
 
 Resources:
   StackSet:
@@ -57,7 +68,9 @@ Resources:
       AutoDeployment: {Enabled: true, RetainStacksOnAccountRemoval: false}
       Capabilities: [CAPABILITY_IAM]
       TemplateURL: !Sub https://retether-code-${AWS::AccountId}-${AWS::Region}.s3.${AWS::Region}.${AWS::URLSuffix}/${Release}.json
-      OperationPreferences: {FailureToleranceCount: 0, RegionConcurrencyType: SEQUENTIAL}
+      OperationPreferences:
+        FailureToleranceCount: !Ref FailureTolerance
+        RegionConcurrencyType: SEQUENTIAL
       Parameters:
         - {ParameterKey: CodeAccount, ParameterValue: !Ref AWS::AccountId}
         - {ParameterKey: ReadOnly, ParameterValue: !Ref ReadOnly}
@@ -66,6 +79,7 @@ Resources:
         - {ParameterKey: AlertEmail, ParameterValue: !Ref AlertEmail}
         - {ParameterKey: WriteTag, ParameterValue: !Ref WriteTag}
         - {ParameterKey: LogRetentionDays, ParameterValue: !Ref LogRetentionDays}
+        - {ParameterKey: WorkerMemory, ParameterValue: !Ref WorkerMemory}
       StackInstancesGroup:
         - DeploymentTargets:
             OrganizationalUnitIds: !Split [",", !Ref OrganizationalUnits]

@@ -25,11 +25,17 @@ class AwsError(RetetherError):
         return self.code.startswith(("AccessDenied", "Unauthorized", "AuthorizationError"))
 
     @property
-    def passing(self) -> bool:
-        """Whether the same call is likely to work in a moment."""
-        return not self.refused or self.code.startswith(
+    def busy(self) -> bool:
+        """Whether AWS refused only because too much is going on at once."""
+        # An ASG that has ten attachments changing gives a ValidationError with these words.
+        return "update too many" in self.message or self.code.startswith(
             ("Throttl", "RequestLimit", "ResourceContention")
         )
+
+    @property
+    def passing(self) -> bool:
+        """Whether the same call is likely to work in a moment."""
+        return not self.refused or self.busy
 
 
 class SetupError(RetetherError):

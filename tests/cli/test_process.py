@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from hashlib import sha256
 
 import boto3
 import pytest
@@ -205,3 +206,37 @@ def test_a_closed_pipe_is_not_an_answer():
 
     os.close(writer)
     assert ran.returncode == 2
+
+
+class TestUnderAwsLogin:
+    SESSION = "arn:aws:iam::123456789012:user/on-call"
+
+    @pytest.fixture
+    def environ(self, box, tmp_path):
+        (tmp_path / "config").write_text(f"[default]\nlogin_session = {self.SESSION}\n")
+        return box.environment(box.serve()) | {
+            "AWS_ACCESS_KEY_ID": None,
+            "AWS_SECRET_ACCESS_KEY": None,
+            "AWS_CONFIG_FILE": str(tmp_path / "config"),
+            "AWS_LOGIN_CACHE_DIRECTORY": str(tmp_path),
+        }
+
+    def test_the_stop_switch_works(self, cli, environ, tmp_path):
+        keys = {"accessKeyId": "key", "secretAccessKey": "secret", "sessionToken": "token"}
+        token = {
+            "accessToken": keys
+            | {"accountId": "123456789012", "expiresAt": "2099-01-01T00:00:00Z"},
+            **dict.fromkeys(("refreshToken", "dpopKey", "clientId"), "unused until it expires"),
+        }
+        name = sha256(self.SESSION.encode()).hexdigest()
+        (tmp_path / f"{name}.json").write_text(json.dumps(token))
+
+        ran = retether("hold", "--all", "--for", "365d", "--reason", "drill", **environ)
+
+        assert ran.returncode == 0, ran.stderr
+        assert "All repairs are stopped" in cli("status").out
+
+    def test_a_session_that_is_gone_is_one_sentence(self, environ):
+        ran = retether("status", **environ)
+
+        assert (ran.returncode, ran.stderr.count("\n"), "aws login" in ran.stderr) == (2, 1, True)

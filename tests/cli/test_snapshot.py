@@ -311,3 +311,22 @@ def test_expired_credentials_give_the_fix(box, cli):
         ran = cli(*command)
         assert (ran.code, ran.out, ran.err.count("\n")) == (2, "", 1)
         assert "aws sso login" in ran.err
+
+
+@pytest.mark.parametrize("allowance", [10, 2])
+class TestUnderAutoScalingsRateLimit:
+    @pytest.fixture
+    def options(self, allowance):
+        return {"asg_calls_per_second": allowance}
+
+    def test_every_asg_is_read_and_few_calls_are_throttled(self, box, fleet, cli, allowance):
+        fleet.target_group("web")
+        for number in range(120):
+            fleet.asg(f"app-{number}", size=0, groups=["web"])
+        box.rate_limits = True
+
+        ran = cli("snapshot")
+
+        assert (ran.code, ran.out.count("- app-")) == (0, 120)
+        throttled = [call for call in box.calls if call.error == "Throttling"]
+        assert len(throttled) <= (0 if allowance == 10 else 60)

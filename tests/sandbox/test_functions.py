@@ -118,7 +118,12 @@ def test_a_function_dies_at_its_timeout(box, hosted):
     assert (len(box.crashes), box.alerts) == (1, [])
 
 
-def test_a_chain_of_messages_is_stopped_after_16_hops(box, hosted):
+@pytest.mark.parametrize(("setting", "stopped"), [("Terminate", [16]), ("Allow", [])])
+def test_a_chain_of_messages_is_stopped_after_16_hops_unless_allowed(
+    start, hosted, setting, stopped
+):
+    box, _ = start(edit=("RecursiveLoop: Allow", f"RecursiveLoop: {setting}"))
+
     @handles(box, "Worker")
     def _(event, context):
         sqs = hosted().session.client("sqs")
@@ -126,7 +131,9 @@ def test_a_chain_of_messages_is_stopped_after_16_hops(box, hosted):
 
     send(box)
     box.run(60)
-    assert [type(each.error) for each in box.invocations[15:]] == [type(None), RecursionError]
+    errors = [type(each.error) for each in box.invocations]
+    assert [n for n, error in enumerate(errors) if error is RecursionError] == stopped
+    assert len(errors) == (17 if stopped else 61)
 
 
 def test_the_invoke_api_runs_the_handler(box):

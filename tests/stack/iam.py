@@ -20,6 +20,17 @@ _RENAMED = {
     "s3:ListObjectsV2": "s3:ListBucket",
     "s3:ListObjectVersions": "s3:ListBucketVersions",
 }
+_ALSO_NEEDED = {
+    # From "Elastic Load Balancing API permissions", in ELB's guide.
+    ("elbv2", "RegisterTargets"): ("Instances", "InternetGateways", "Subnets", "Vpcs"),
+    ("elb", "RegisterInstancesWithLoadBalancer"): (
+        *("AccountAttributes", "ClassicLinkInstances", "Instances", "VpcClassicLink"),
+    ),
+    ("elb", "DeregisterInstancesFromLoadBalancer"): ("ClassicLinkInstances", "Instances"),
+    ("elb", "DescribeInstanceHealth"): ("ClassicLinkInstances", "Instances"),
+    ("elb", "DescribeLoadBalancers"): ("SecurityGroups",),
+}
+"""What a call's maker must also be allowed to describe in EC2."""
 _NEEDS_NO_PERMISSION = {"sts:GetCallerIdentity"}
 
 
@@ -81,7 +92,11 @@ def requests_of(box, call):
             return _tags(box, call).get(key.partition("/")[2])
         raise NotImplementedError(f"The condition key {key} is not evaluated.")
 
-    return [Request(each, resource, context) for each in sorted(actions)]
+    described = _ALSO_NEEDED.get((call.service, call.operation), ())
+    return [
+        *(Request(each, resource, context) for each in sorted(actions)),
+        *(Request(f"ec2:Describe{each}") for each in described),
+    ]
 
 
 def assert_calls_allowed(box):

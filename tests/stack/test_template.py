@@ -49,7 +49,8 @@ def test_the_bucket_refuses_plain_http_and_grants_nothing(stack):
 @pytest.mark.parametrize("name", ["Bucket", "BucketPolicy", "Table", "TrailBucket"])
 def test_data_outlives_the_stack(stack, name):
     declared = stack.template["Resources"][name]
-    assert declared["DeletionPolicy"] == "RetainExceptOnCreate"
+    kept = "Retain" if name == "TrailBucket" else "RetainExceptOnCreate"
+    assert declared["DeletionPolicy"] == kept
     assert declared["UpdateReplacePolicy"] == "Retain"
 
 
@@ -104,8 +105,10 @@ def test_optional_resources(stack, parameter, added, removed):
 
 def test_only_the_stacks_trail_may_write_to_its_bucket_and_the_sweep_waits_for_it():
     stack = resolved(CreateTrail="true")
-    (statement,) = stack.resources["TrailBucketPolicy"].properties["PolicyDocument"]["Statement"]
-    assert statement["Condition"] == {
-        "StringEquals": {"aws:SourceArn": stack.resources["Trail"].arn}
+    statements = stack.resources["TrailBucketPolicy"].properties["PolicyDocument"]["Statement"]
+    own = {"aws:SourceArn": stack.resources["Trail"].arn}
+    assert {each["Action"]: each["Condition"] for each in statements} == {
+        "s3:GetBucketAcl": {"StringEquals": own},
+        "s3:PutObject": {"StringEquals": own | {"s3:x-amz-acl": "bucket-owner-full-control"}},
     }
     assert "${Trail}" in json.dumps(stack.template["Resources"]["SweepSchedule"])

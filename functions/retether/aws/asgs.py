@@ -1,11 +1,22 @@
 """Reads Auto Scaling groups."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
+from typing import TYPE_CHECKING, Unpack
 
-from retether.aws.session import Aws, Json, batches
+from retether.aws.session import Aws
+from retether.aws.threads import batches
 from retether.core.live import Asg, Attachment
 from retether.errors import AwsError
+
+if TYPE_CHECKING:
+    from types_boto3_autoscaling.type_defs import (
+        AutoScalingGroupNamesTypePaginateTypeDef,
+        AutoScalingGroupTypeDef,
+        AutoScalingInstanceDetailsTypeDef,
+    )
 
 PAGE_SIZE = 100
 NAMES_PER_CALL = 50
@@ -31,59 +42,62 @@ def describe_asgs(aws: Aws, names: Iterable[str]) -> dict[str, Asg]:
 def owners_of(aws: Aws, instances: Iterable[str]) -> dict[str, dict[str, str]]:
     """The lifecycle states of those that belong to an ASG, under that ASG's name."""
 
-    def describe(batch: Sequence[str]) -> list[Json]:
-        operation = "describe_auto_scaling_instances"
-        return [*aws.items("autoscaling", operation, "AutoScalingInstances", InstanceIds=batch)]
+    def describe(batch: Sequence[str]) -> list[AutoScalingInstanceDetailsTypeDef]:
+        paginator = aws.autoscaling.get_paginator("describe_auto_scaling_instances")
+        pages = paginator.paginate(InstanceIds=batch)
+        return [instance for page in pages for instance in page["AutoScalingInstances"]]
 
     owners: dict[str, dict[str, str]] = {}
-    for found in chain(*aws.each(describe, batches(sorted(instances), NAMES_PER_CALL))):
+    for found in chain(*aws.threads.each(describe, batches(sorted(instances), NAMES_PER_CALL))):
         states = owners.setdefault(found["AutoScalingGroupName"], {})
         states[found["InstanceId"]] = found["LifecycleState"]
     return owners
 
 
 def read_attachments(aws: Aws, asgs: Sequence[Asg], identifier: str) -> dict[str, Attachment]:
-    states = aws.each(lambda asg: _read_attachment(aws, asg, identifier), asgs)
+    states = aws.threads.each(lambda asg: _read_attachment(aws, asg, identifier), asgs)
     return {asg.name: state for asg, state in zip(asgs, states, strict=True) if state}
 
 
-def _read_attachment(aws: Aws, asg: Asg, identifier: str) -> Attachment | None:
+def traffic_source_state(aws: Aws, asg: str, identifier: str) -> Attachment | None:
     """Only this call covers every way of attaching, and tells Removing from attached."""
+    page = aws.autoscaling.describe_traffic_sources(AutoScalingGroupName=asg)
+    while True:
+        for source in page.get("TrafficSources", ()):
+            if source["Identifier"] == identifier:
+                return _STATES.get(source.get("State", ""), Attachment.ATTACHED)
+        if not (token := page.get("NextToken")):
+            return None
+        page = aws.autoscaling.describe_traffic_sources(AutoScalingGroupName=asg, NextToken=token)
+
+
+def _read_attachment(aws: Aws, asg: Asg, identifier: str) -> Attachment | None:
     if not asg.has_traffic_sources:
         return Attachment.ATTACHED if identifier in asg.sources else None
-    page: Json = {}
-    while True:
-        try:
-            answer = aws.call(
-                "autoscaling", "describe_traffic_sources", AutoScalingGroupName=asg.name, **page
-            )
-        except AwsError as error:
-            if asg.deleting and error.code == "ValidationError":
-                return None
-            raise
-        for source in answer.get("TrafficSources", ()):
-            if source["Identifier"] == identifier:
-                return _STATES.get(source.get("State"), Attachment.ATTACHED)
-        if not answer.get("NextToken"):
-            return None
-        page = {"NextToken": answer["NextToken"]}
+    try:
+        return traffic_source_state(aws, asg.name, identifier)
+    except AwsError as error:
+        if asg.deleting and error.code == "ValidationError":
+            return None  # Its deletion has finished since it was described.
+        raise
 
 
-def _describe(aws: Aws, **filters: object) -> Iterator[Asg]:
-    operation = "describe_auto_scaling_groups"
-    found = aws.items(
-        "autoscaling", operation, "AutoScalingGroups", MaxRecords=PAGE_SIZE, **filters
-    )
-    return map(_asg, found)
+def _describe(
+    aws: Aws, **filters: Unpack[AutoScalingGroupNamesTypePaginateTypeDef]
+) -> Iterator[Asg]:
+    filters["PaginationConfig"] = {"PageSize": PAGE_SIZE}
+    for page in aws.autoscaling.get_paginator("describe_auto_scaling_groups").paginate(**filters):
+        yield from map(_asg, page["AutoScalingGroups"])
 
 
-def _asg(described: Json) -> Asg:
+def _asg(described: AutoScalingGroupTypeDef) -> Asg:
     suspended = {process["ProcessName"] for process in described.get("SuspendedProcesses", ())}
     sources = (
         *described.get("TargetGroupARNs", ()),
         *described.get("LoadBalancerNames", ()),
         *(source["Identifier"] for source in described.get("TrafficSources", ())),
     )
+    operator = described.get("Operator")
     return Asg(
         described["AutoScalingGroupName"],
         {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", ())},
@@ -91,7 +105,7 @@ def _asg(described: Json) -> Asg:
         frozenset(sources),
         deleting="delet" in described.get("Status", "").lower(),
         registration_suspended="AddToLoadBalancer" in suspended,
-        operator=described.get("Operator", {}).get("Principal"),
+        operator=operator.get("Principal") if operator else None,
         uses_elb_health_checks="ELB" in described.get("HealthCheckType", ""),
         has_traffic_sources="TrafficSources" in described,
     )

@@ -1,7 +1,11 @@
 """Manifests and large reports in S3."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from msgspec import Struct
 
+from retether.aws.failures import ignoring, translated
 from retether.aws.session import Aws
 from retether.errors import AwsError, ConflictError
 from retether.manifest.parse import MAX_BYTES
@@ -32,9 +36,8 @@ class ManifestBucket:
         self._prefix = prefix
 
     def list(self, starting_with: str = "") -> list[Listed]:
-        prefix = self._prefix + starting_with
-        found = self._aws.items(
-            "s3", "list_objects_v2", "Contents", Bucket=self._bucket, Prefix=prefix
+        pages = self._aws.s3.get_paginator("list_objects_v2").paginate(
+            Bucket=self._bucket, Prefix=self._prefix + starting_with
         )
         return [
             Listed(
@@ -43,43 +46,50 @@ class ManifestBucket:
                 item["LastModified"].timestamp(),
                 item["Size"],
             )
-            for item in found
+            for page in pages
+            for item in page.get("Contents", ())
             if item["Key"].lower().endswith(SUFFIXES)
         ]
 
     def get(self, name: str, size: int = 0) -> Fetched | None:
         """Given a size past the limit, fetches only enough for the parser to refuse it."""
-        part = {"Range": f"bytes=0-{MAX_BYTES}"} if size > MAX_BYTES else {}
-        try:
-            answer = self._aws.call("s3", "get_object", **self._at(name), **part)
-        except AwsError as error:
-            if error.code == "NoSuchKey":
-                return None
-            raise
-        return Fetched(answer["Body"], answer["ETag"], answer["LastModified"].timestamp())
+        s3, bucket, key = self._aws.s3, self._bucket, self._prefix + name
+        with ignoring("NoSuchKey"):
+            if size > MAX_BYTES:
+                answer = s3.get_object(Bucket=bucket, Key=key, Range=f"bytes=0-{MAX_BYTES}")
+            else:
+                answer = s3.get_object(Bucket=bucket, Key=key)
+            with translated("GetObject"):  # The body arrives after the call has returned.
+                data = answer["Body"].read()
+            return Fetched(data, answer["ETag"], answer["LastModified"].timestamp())
+        return None
 
     def put(self, name: str, data: bytes, *, replacing: str | None) -> None:
         """Write only if the object still has the ETag `replacing`, or for None, is absent."""
-        condition = {"IfMatch": replacing} if replacing else {"IfNoneMatch": "*"}
-        self._conditionally("put_object", name, Body=data, **condition)
+        s3, bucket, key = self._aws.s3, self._bucket, self._prefix + name
+        with _conflicts_over(name):
+            if replacing:
+                s3.put_object(Bucket=bucket, Key=key, Body=data, IfMatch=replacing)
+            else:
+                s3.put_object(Bucket=bucket, Key=key, Body=data, IfNoneMatch="*")
 
     def delete(self, name: str, *, etag: str) -> None:
-        self._conditionally("delete_object", name, IfMatch=etag)
+        with _conflicts_over(name):
+            self._aws.s3.delete_object(Bucket=self._bucket, Key=self._prefix + name, IfMatch=etag)
 
-    def _conditionally(self, operation: str, name: str, **parameters: object) -> None:
-        try:
-            self._aws.call("s3", operation, **self._at(name), **parameters)
-        except AwsError as error:
-            if error.code in ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"):
-                message = f"Someone else changed {name} meanwhile. Run the command again."
-                raise ConflictError(message) from error
-            raise
 
-    def _at(self, name: str) -> dict[str, str]:
-        return {"Bucket": self._bucket, "Key": self._prefix + name}
+@contextmanager
+def _conflicts_over(name: str) -> Iterator[None]:
+    try:
+        yield
+    except AwsError as error:
+        if error.code in ("PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"):
+            message = f"Someone else changed {name} meanwhile. Run the command again."
+            raise ConflictError(message) from error
+        raise
 
 
 def put_report(aws: Aws, bucket: str, name: str, data: bytes) -> str:
     key = f"reports/{name}.json"
-    aws.call("s3", "put_object", Bucket=bucket, Key=key, Body=data, ContentType="application/json")
+    aws.s3.put_object(Bucket=bucket, Key=key, Body=data, ContentType="application/json")
     return f"s3://{bucket}/{key}"

@@ -1,30 +1,33 @@
 """Reads what tells who owns a group: its tags, and the ECS services that use it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TYPE_CHECKING
 
-from retether.aws.session import Aws, Json, batches
+from retether.aws.failures import ignoring
+from retether.aws.groups import groups_of
+from retether.aws.groups.protocol import Groups, Tags
+from retether.aws.session import Aws
+from retether.aws.threads import batches
 from retether.core.links import GroupKind
 from retether.core.live import GroupInfo
-from retether.errors import AwsError
+
+if TYPE_CHECKING:
+    from types_boto3_ecs.type_defs import ServiceTypeDef
 
 GROUPS_PER_CALL = 20
 SERVICES_PER_CALL = 10
 ECS_PAGE_SIZE = 100
-_TAG_CALLS = {
-    GroupKind.TARGET_GROUP: ("elbv2", "ResourceArns", "ResourceArn"),
-    GroupKind.CLASSIC: ("elb", "LoadBalancerNames", "LoadBalancerName"),
-}
-
-Tags = dict[str, dict[str, str]]
 
 
 def read_tags(aws: Aws, infos: Sequence[GroupInfo]) -> Tags:
-    """Each group's tags, by its identifier."""
     tags: Tags = {}
     for kind in GroupKind:
         identifiers = [info.identifier for info in infos if info.group.kind is kind]
-        for found in aws.each(partial(_tags, aws, kind), batches(identifiers, GROUPS_PER_CALL)):
+        read = partial(_tags, groups_of(aws, kind))
+        for found in aws.threads.each(read, batches(identifiers, GROUPS_PER_CALL)):
             tags |= found
     return tags
 
@@ -33,43 +36,37 @@ def ecs_services(aws: Aws) -> dict[str, str]:
     """The name of a service that uses each group, by the group's identifier."""
 
     def listed(cluster: str) -> list[tuple[str, Sequence[str]]]:
-        arns = aws.items(
-            "ecs", "list_services", "serviceArns", cluster=cluster, maxResults=ECS_PAGE_SIZE
+        pages = aws.ecs.get_paginator("list_services").paginate(
+            cluster=cluster, PaginationConfig={"PageSize": ECS_PAGE_SIZE}
         )
-        return [(cluster, batch) for batch in batches(list(arns), SERVICES_PER_CALL)]
+        arns = [arn for page in pages for arn in page["serviceArns"]]
+        return [(cluster, batch) for batch in batches(arns, SERVICES_PER_CALL)]
 
-    def described(request: tuple[str, Sequence[str]]) -> Json:
-        return aws.call("ecs", "describe_services", cluster=request[0], services=request[1])
+    def described(request: tuple[str, Sequence[str]]) -> list[ServiceTypeDef]:
+        return aws.ecs.describe_services(cluster=request[0], services=request[1])["services"]
 
-    clusters = aws.items("ecs", "list_clusters", "clusterArns")
-    requests = [request for cluster in aws.each(listed, clusters) for request in cluster]
+    pages = aws.ecs.get_paginator("list_clusters").paginate()
+    clusters = [arn for page in pages for arn in page["clusterArns"]]
+    requests = [request for cluster in aws.threads.each(listed, clusters) for request in cluster]
     return {
         identifier: service["serviceName"]
-        for answer in aws.each(described, requests)
-        for service in answer["services"]
-        for identifier in _groups_of(service)
+        for services in aws.threads.each(described, requests)
+        for service in services
+        for identifier in _groups_used_by(service)
         if identifier
     }
 
 
-def _groups_of(service: Json) -> Iterator[str | None]:
-    for user in (service, *service.get("taskSets", ())):
-        for balancer in user.get("loadBalancers", ()):
-            yield balancer.get("targetGroupArn") or balancer.get("loadBalancerName")
-            yield balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
+def _groups_used_by(service: ServiceTypeDef) -> Iterator[str | None]:
+    of_task_sets = (b for s in service.get("taskSets", ()) for b in s.get("loadBalancers", ()))
+    for balancer in (*service.get("loadBalancers", ()), *of_task_sets):
+        yield balancer.get("targetGroupArn") or balancer.get("loadBalancerName")
+        yield balancer.get("advancedConfiguration", {}).get("alternateTargetGroupArn")
 
 
-def _tags(aws: Aws, kind: GroupKind, identifiers: Sequence[str]) -> Tags:
-    service, parameter, key = _TAG_CALLS[kind]
-    try:
-        answer = aws.call(service, "describe_tags", **{parameter: identifiers})
-    except AwsError as error:
-        if not error.code.endswith("NotFound"):
-            raise
-        # One group that has just been deleted fails the call for all of them.
-        singly = identifiers if len(identifiers) > 1 else ()
-        return {name: tags for one in singly for name, tags in _tags(aws, kind, [one]).items()}
-    return {
-        described[key]: {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", ())}
-        for described in answer["TagDescriptions"]
-    }
+def _tags(groups: Groups, identifiers: Sequence[str]) -> Tags:
+    with ignoring("TargetGroupNotFound", "LoadBalancerNotFound"):
+        return groups.read_tags(identifiers)
+    # One group that has just been deleted fails the call for all of them.
+    singly = identifiers if len(identifiers) > 1 else ()
+    return {name: tags for one in singly for name, tags in _tags(groups, [one]).items()}

@@ -1,20 +1,41 @@
 """Keeps retether's calls within its share of AWS's rate limits."""
 
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
 from threading import Lock
+from typing import TYPE_CHECKING, Any
 
 from retether.clock import Clock
+from retether.errors import AwsError
 
+if TYPE_CHECKING:
+    from botocore.hooks import BaseEventHooks
+
+ApiCall = Callable[[str, Any], Any]
+"""Takes an operation's name and its parameters."""
+
+ELB_READS_PER_SECOND = 10.0
+"""AWS's allowance for an account and Region, which every tool there shares."""
+ELB_WRITES_PER_READ = 0.4
+AUTO_SCALING_CALLS_PER_SECOND = 10.0
+"""A guess, since AWS publishes no figure. The pace drops whenever a call is throttled."""
 BURST_SECONDS = 4
+RETRY_PAUSE_SECONDS = 2
+_SLOWEST_INTERVAL_SECONDS = 1.0
+_SPEED_UP_PER_CALL = 0.98
 
 
 class Pacer:
     """A token bucket that holds four seconds' worth of calls, as AWS's own does."""
 
     def __init__(self, per_second: float, clock: Clock) -> None:
-        self._interval = 1 / per_second
+        self._usual_interval = self._interval = 1 / per_second
         self._clock = clock
         self._lock = Lock()
         self._full_at = 0.0
+        self._slowed_at = 0.0
 
     @property
     def exhausted(self) -> bool:
@@ -24,5 +45,64 @@ class Pacer:
     def wait_for_turn(self) -> None:
         with self._lock:
             self._full_at = max(self._full_at, self._clock.now()) + self._interval
+            self._interval = max(self._interval * _SPEED_UP_PER_CALL, self._usual_interval)
             turn = self._full_at - BURST_SECONDS
         self._clock.sleep_until(turn)
+
+    def slow_down(self) -> None:
+        """Halve the pace and give up the burst. Later calls win the pace back bit by bit."""
+        with self._lock:
+            now = self._clock.now()
+            # Calls that were sent together are throttled together, and count as one warning.
+            if now - self._slowed_at >= 1:
+                self._slowed_at = now
+                self._interval = min(2 * self._interval, _SLOWEST_INTERVAL_SECONDS)
+                self._full_at = max(self._full_at, now + BURST_SECONDS)
+
+
+class RateLimits:
+    """The pacers of one account and Region."""
+
+    def __init__(self, elb_reads_per_second: float, clock: Clock, patience_seconds: float) -> None:
+        self._clock = clock
+        self._patience_seconds = patience_seconds
+        self._auto_scaling = Pacer(AUTO_SCALING_CALLS_PER_SECOND, clock)
+        # AWS keeps separate buckets for the two ELB API versions.
+        self._elb = {
+            (service, reading): Pacer(elb_reads_per_second * share, clock)
+            for service in ("elb", "elbv2")
+            for reading, share in ((True, 1), (False, ELB_WRITES_PER_READ))
+        }
+
+    @property
+    def elb_is_busy(self) -> bool:
+        """Whether ELB calls are already waiting for their turn."""
+        return any(pacer.exhausted for pacer in self._elb.values())
+
+    def apply_to(self, service: str, events: BaseEventHooks, call: ApiCall) -> ApiCall:
+        """Pace a client. Its events fire for each attempt, so retries and pages are paced too."""
+        if (service, True) in self._elb:
+            events.register("request-created", partial(self._pace_elb, service))
+        elif service == "autoscaling":
+            events.register("request-created", lambda **_: self._auto_scaling.wait_for_turn())
+            events.register("response-received", self._heed_throttling)
+            return partial(self._patiently, call)
+        return call
+
+    def _pace_elb(self, service: str, operation_name: str, **_: object) -> None:
+        self._elb[service, operation_name.startswith("Describe")].wait_for_turn()
+
+    def _heed_throttling(self, parsed_response: dict[str, Any] | None, **_: object) -> None:
+        if (parsed_response or {}).get("Error", {}).get("Code", "").startswith("Throttl"):
+            self._auto_scaling.slow_down()
+
+    def _patiently(self, call: ApiCall, operation: str, parameters: Any) -> Any:
+        """boto3 gives up after a few attempts, and after fewer once many calls have failed."""
+        give_up_at = self._clock.now() + self._patience_seconds
+        while True:
+            try:
+                return call(operation, parameters)
+            except AwsError as error:
+                if not error.busy or self._clock.now() >= give_up_at:
+                    raise
+            self._clock.sleep_until(self._clock.now() + RETRY_PAUSE_SECONDS)

@@ -15,16 +15,10 @@ class Queue:
 
     def send(self, message: Check | Survey | Heartbeat, delay: int = 0) -> None:
         body = msgspec.json.encode(message).decode()
-        self._aws.call(
-            "sqs", "send_message", QueueUrl=self._url, MessageBody=body, DelaySeconds=delay
-        )
+        self._aws.sqs.send_message(QueueUrl=self._url, MessageBody=body, DelaySeconds=delay)
 
     def redeliver(self, receipt: str, delay: int) -> None:
         """Bring a received message back sooner than the visibility timeout would."""
-        self._aws.call(
-            "sqs",
-            "change_message_visibility",
-            QueueUrl=self._url,
-            ReceiptHandle=receipt,
-            VisibilityTimeout=delay,
+        self._aws.sqs.change_message_visibility(
+            QueueUrl=self._url, ReceiptHandle=receipt, VisibilityTimeout=delay
         )

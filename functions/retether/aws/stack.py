@@ -10,9 +10,13 @@ from retether.errors import AwsError, RetetherError
 
 
 class Stack(Struct, frozen=True):
+    id: str
     name: str
+    status: str
+    created_at: float
     outputs: Mapping[str, str]
     parameters: Mapping[str, str]
+    tags: Mapping[str, str]
 
     def output(self, key: str) -> str:
         if key not in self.outputs:
@@ -29,27 +33,43 @@ class Stack(Struct, frozen=True):
 
 def find_stack(aws: Aws, name: str) -> Stack | None:
     """None only when AWS says that there is no such stack. Not being told is an error."""
-    return _describe(aws, name) or _from_stack_set(aws, name)
+    return describe_stack(aws, name) or _from_stack_set(aws, name)
 
 
-def _from_stack_set(aws: Aws, name: str) -> Stack | None:
-    """A StackSet gives its stack another name in each account and Region."""
-    pattern = re.compile(rf"StackSet-{re.escape(name)}-[0-9a-f-]{{36}}")
-    for summary in aws.items("cloudformation", "list_stacks", "StackSummaries"):
-        if pattern.fullmatch(summary["StackName"]) and summary["StackStatus"] != "DELETE_COMPLETE":
-            return _describe(aws, summary["StackName"])
-    return None
-
-
-def _describe(aws: Aws, name: str) -> Stack | None:
+def describe_stack(aws: Aws, name_or_id: str) -> Stack | None:
     try:
-        (found,) = aws.call("cloudformation", "describe_stacks", StackName=name)["Stacks"]
+        (found,) = aws.cloudformation.describe_stacks(StackName=name_or_id)["Stacks"]
     except AwsError as error:
         if error.code == "ValidationError" and "does not exist" in error.message:
             return None
         raise
     return Stack(
-        name,
+        found["StackId"],
+        found["StackName"],
+        found["StackStatus"],
+        found["CreationTime"].timestamp(),
         {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
-        {item["ParameterKey"]: item["ParameterValue"] for item in found.get("Parameters", ())},
+        {p["ParameterKey"]: p.get("ParameterValue", "") for p in found.get("Parameters", ())},
+        {tag["Key"]: tag["Value"] for tag in found.get("Tags", ())},
     )
+
+
+def physical_ids(aws: Aws, stack: str) -> dict[str, str]:
+    """The stack's resources, by logical id."""
+    pages = aws.cloudformation.get_paginator("list_stack_resources").paginate(StackName=stack)
+    return {
+        resource["LogicalResourceId"]: resource["PhysicalResourceId"]
+        for page in pages
+        for resource in page["StackResourceSummaries"]
+        if resource.get("PhysicalResourceId")
+    }
+
+
+def _from_stack_set(aws: Aws, name: str) -> Stack | None:
+    """A StackSet gives its stack another name in each account and Region."""
+    pattern = re.compile(rf"StackSet-{re.escape(name)}-[0-9a-f-]{{36}}")
+    for page in aws.cloudformation.get_paginator("list_stacks").paginate():
+        for each in page["StackSummaries"]:
+            if pattern.fullmatch(each["StackName"]) and each["StackStatus"] != "DELETE_COMPLETE":
+                return describe_stack(aws, each["StackName"])
+    return None

@@ -1,13 +1,21 @@
 """Versioned records in DynamoDB, each written only if nobody has changed it since it was read."""
 
+from __future__ import annotations
+
 import gzip
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from msgspec import Struct
 
-from retether.aws.session import Aws, Json
+from retether.aws.session import Aws
 from retether.errors import AwsError, ConflictError, RetetherError
+
+if TYPE_CHECKING:
+    from types_boto3_dynamodb.type_defs import AttributeValueTypeDef
+
+    Item = dict[str, AttributeValueTypeDef]
 
 FORMAT = 1
 
@@ -23,30 +31,28 @@ class Table:
         self._name = name
 
     def get(self, kind: str, name: str) -> Record | None:
-        answer = self._aws.call(
-            "dynamodb", "get_item", TableName=self._name, Key=_key(kind, name), ConsistentRead=True
+        answer = self._aws.dynamodb.get_item(
+            TableName=self._name, Key=_key(kind, name), ConsistentRead=True
         )
         return _record(answer["Item"]) if "Item" in answer else None
 
     def all(self, kind: str, from_name: str = " ") -> Iterator[Record]:
-        items = self._aws.items(
-            "dynamodb",
-            "query",
-            "Items",
+        pages = self._aws.dynamodb.get_paginator("query").paginate(
             TableName=self._name,
             KeyConditionExpression="kind = :kind AND #name >= :name",
             ExpressionAttributeNames={"#name": "name"},
             ExpressionAttributeValues={":kind": {"S": kind}, ":name": {"S": from_name}},
             ConsistentRead=True,
         )
-        return map(_record, items)
+        return (_record(item) for page in pages for item in page["Items"])
 
     def put(
         self, kind: str, name: str, json: bytes, *, replacing: str | None, expires: float | None
     ) -> str:
         """Returns the new revision. `replacing` is the one that was read, or None for no record."""
         revision = uuid4().hex
-        item = _key(kind, name) | {
+        item: Item = {
+            **_key(kind, name),
             "format": {"N": str(FORMAT)},
             "revision": {"S": revision},
             # A group of 1,000 targets would pass DynamoDB's 400 KB uncompressed.
@@ -57,9 +63,7 @@ class Table:
         unchanged = "revision = :read" if replacing else "attribute_not_exists(revision)"
         values = {":new": revision} | ({":read": replacing} if replacing else {})
         try:
-            self._aws.call(
-                "dynamodb",
-                "put_item",
+            self._aws.dynamodb.put_item(
                 TableName=self._name,
                 Item=item,
                 # The second clause lets a retry succeed when only the first answer was lost.
@@ -73,11 +77,11 @@ class Table:
         return revision
 
 
-def _key(kind: str, name: str) -> Json:
+def _key(kind: str, name: str) -> Item:
     return {"kind": {"S": kind}, "name": {"S": name}}
 
 
-def _record(item: Json) -> Record:
+def _record(item: Item) -> Record:
     if int(item["format"]["N"]) > FORMAT:
         name = item["name"]["S"]
         raise RetetherError(f"A later release wrote the record of {name}. Upgrade retether.")

@@ -19,9 +19,7 @@ class Topic:
             "owner": ("String.Array", json.dumps(alert.owners) if alert.owners else ""),
             "group": ("String", printable(alert.group)),
         }
-        self._aws.call(
-            "sns",
-            "publish",
+        self._aws.sns.publish(
             TopicArn=self._arn,
             Subject=alert.subject(),
             MessageStructure="json",

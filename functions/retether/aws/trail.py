@@ -1,17 +1,18 @@
 """Whether API calls reach EventBridge, which they do only while a trail logs them."""
 
-from retether.aws.session import Aws, Json
+from retether.aws.session import Aws
 from retether.errors import AwsError
 
 
 def trail_is_logging(aws: Aws) -> bool:
     """Raises if no trail is seen to log and one could not be read, as an organisation's may not."""
     unreadable = None
-    for trail in aws.call("cloudtrail", "describe_trails", includeShadowTrails=True)["trailList"]:
+    for trail in aws.cloudtrail.describe_trails(includeShadowTrails=True)["trailList"]:
         arn = trail["TrailARN"]
         try:
-            on = aws.call("cloudtrail", "get_trail_status", Name=arn).get("IsLogging")
-            if on and _logs_writes(aws.call("cloudtrail", "get_event_selectors", TrailName=arn)):
+            if aws.cloudtrail.get_trail_status(Name=arn).get("IsLogging") and _logs_writes(
+                aws, arn
+            ):
                 return True
         except AwsError as error:
             unreadable = error
@@ -20,7 +21,8 @@ def trail_is_logging(aws: Aws) -> bool:
     return False
 
 
-def _logs_writes(selectors: Json) -> bool:
+def _logs_writes(aws: Aws, arn: str) -> bool:
+    selectors = aws.cloudtrail.get_event_selectors(TrailName=arn)
     if advanced := selectors.get("AdvancedEventSelectors"):
         conditions = (
             {field["Field"]: field.get("Equals") for field in selector["FieldSelectors"]}

@@ -6,8 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from retether.aws.bucket import ManifestBucket
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.aws.queue import Queue
-from retether.aws.session import ELB_READS_PER_SECOND, Aws
+from retether.aws.session import Aws
 from retether.aws.stack import Stack, find_stack
 from retether.aws.table import Table
 from retether.cli.files import STDIN, manifest_files, read_input
@@ -20,6 +21,9 @@ from retether.manifest.parse import MAX_BYTES, load
 from retether.manifest.schema import SUFFIXES
 from retether.service.manifests import BucketManifests, Loaded, Manifests, union
 from retether.service.store import LocalRecords, Store
+
+PATIENCE_SECONDS = 120
+"""How long a command goes on trying a call that Auto Scaling is too busy for."""
 
 
 class Connection:
@@ -37,7 +41,12 @@ class Connection:
 
     @cached_property
     def aws(self) -> Aws:
-        return Aws(profile=self.profile, region=self._region, read_rate=self._api_rate)
+        return Aws(
+            profile=self.profile,
+            region=self._region,
+            read_rate=self._api_rate,
+            patience_seconds=PATIENCE_SECONDS,
+        )
 
     @cached_property
     def deployed(self) -> Stack | None:
@@ -72,7 +81,7 @@ class Connection:
             return Store(LocalRecords(error), self.aws.clock)
 
     def account(self) -> str:
-        return str(self.aws.identity["Account"])
+        return self.aws.identity.account
 
     def load(self, data: bytes, source: str) -> Loaded:
         return load(data, source, account=self.account, region=self.aws.region)

@@ -65,6 +65,7 @@ def assess(
     memory = remember.record_read(memory, live, absent)
     memory = successors.record_asgs(memory, entries, live)
     memory = remember.blame_blind_removals(memory, controls.blind_removals, absent, live.at)
+    memory = remember.record_zones(memory, entries, live)
     if published and entries:
         memory = successors.record_entries(memory, entries, live, absent)
         memory = remember.forget_old(memory, entries, live, absent)

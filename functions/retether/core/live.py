@@ -5,6 +5,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from retether.core.desired import WantedTarget
 from retether.core.links import Group, Link, TargetType
 
 
@@ -73,6 +74,8 @@ class Live(Struct, frozen=True):
     outside_vpc: frozenset[str] = frozenset()
     deleted_groups: frozenset[str] = frozenset()
     """ARNs that wanted ASGs list, and that no longer exist."""
+    details: Mapping[Link, WantedTarget] = {}
+    """The zone and the QUIC server id of each target that has either."""
 
     @property
     def port(self) -> int | None:

@@ -193,6 +193,8 @@ class Memory(_Stored, frozen=True):
     """The edit that the ASGs' `known_to_author` refers to."""
     asgs: Mapping[str, AsgState] = {}
     interfaces: Mapping[str, str] = {}
+    zones: Mapping[str, str] = {}
+    """The zone in which each wanted address outside the VPC was last registered, unless `all`."""
     calls: tuple[Call, ...] = ()
     holding: tuple[str, ...] = ()
     """The calls that hold a link. They stay deliberate, whatever becomes of the manifests."""

@@ -12,7 +12,10 @@ from retether.core.calls import Action, Call
 from retether.core.links import Group, GroupKind, Link
 
 MOST_HOPS = 13
-"""Lambda drops a chain of about 16 invocations as a loop. Past this, the sweep takes over."""
+"""The longest chain of messages that the worker sends to itself. Past it, the sweep takes over.
+
+The template turns off Lambda's own limit on loops, so this is the only one.
+"""
 
 
 class _Note(Struct, frozen=True, tag_field="retether", tag=str.lower, omit_defaults=True):

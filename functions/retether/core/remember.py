@@ -49,6 +49,17 @@ def record_read(memory: Memory, live: Live, absent: Mapping[Link, Gap]) -> Memor
     return replace(memory, links=links, interfaces=interfaces)
 
 
+def record_zones(memory: Memory, entries: Sequence[Entry], live: Live) -> Memory:
+    """AWS stops showing a target's zone when its drain ends, and a repair may come later."""
+    wanted = {target.link.id for entry in entries for target in entry.targets}
+    zones = dict(memory.zones)
+    for link, target in live.details.items():
+        if link.id in wanted and link.id not in live.interfaces and target.availability_zone:
+            zones[link.id] = target.availability_zone
+    named = [(address, zone) for address, zone in zones.items() if zone != "all"]
+    return replace(memory, zones=dict(named[-MOST_ADDRESSES:]))
+
+
 def _link_state(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> LinkState:
     state = history.state
     if state.seen_at > live.at:

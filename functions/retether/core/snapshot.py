@@ -43,9 +43,7 @@ def across_reads(earlier: Iterable[Asg], later: Iterable[Asg]) -> dict[str, Asg]
     return asgs
 
 
-def capture(
-    group: Group, live: Live, targets: Iterable[WantedTarget], settings: Settings
-) -> tuple[Entry | None, list[Omission]]:
+def capture(group: Group, live: Live, settings: Settings) -> tuple[Entry | None, list[Omission]]:
     """`live.asgs` must hold every ASG that lists the group or owns one of the targets."""
     blank = Entry(group, settings, "the snapshot")
     selectors, omissions = [], []
@@ -55,7 +53,7 @@ def capture(
             omissions.append(omission)
         else:
             selectors.append(Selector(name))
-    kept = tuple(_plain_targets(targets, live))
+    kept = tuple(_plain_targets(live))
     if draining := [link.subject(live.port) for link in live.targets if not live.has(link)]:
         omissions.append(Omission(group, "draining.", listing(sorted(draining))))
     if selectors or kept:
@@ -82,10 +80,10 @@ def _asg_omission(asg: Asg, entry: Entry, live: Live) -> Omission | None:
     return None
 
 
-def _plain_targets(targets: Iterable[WantedTarget], live: Live) -> Iterator[WantedTarget]:
+def _plain_targets(live: Live) -> Iterator[WantedTarget]:
     owners = {instance: asg for asg in live.asgs.values() for instance in asg.instances}
-    for target in targets:
-        link, asg = target.link, owners.get(target.link.id)
+    for link in live.targets:
+        target, asg = live.details.get(link, WantedTarget(link)), owners.get(link.id)
         # An attachment covers only the group's own port.
         is_member = asg and asg.name in live.attachments and link.port is None
         is_leaving = asg and (asg.deleting or asg.instances[link.id] != "InService")

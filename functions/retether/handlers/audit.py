@@ -6,7 +6,7 @@ import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from retether.aws.bucket import put_report
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.errors import RetetherError
 from retether.handlers import runtime
 from retether.handlers.telemetry import logger

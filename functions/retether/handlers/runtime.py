@@ -13,8 +13,9 @@ from aws_lambda_powertools.metrics import EphemeralMetrics, MetricUnit
 
 from retether.aws.bucket import ManifestBucket
 from retether.aws.queue import Queue
-from retether.aws.session import DEFAULT_THREADS, Aws
+from retether.aws.session import Aws
 from retether.aws.table import Table
+from retether.aws.threads import DEFAULT_THREADS
 from retether.aws.topic import Topic
 from retether.clock import Clock
 from retether.core.alerts import Place

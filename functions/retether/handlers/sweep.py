@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.handlers import runtime
 from retether.handlers.telemetry import Metric, logger
 from retether.service.sweep import sweep

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.core.findings import Outcome
 from retether.core.memory import Topic
 from retether.core.messages import parse_message

@@ -38,10 +38,10 @@ class Gateway:
         """Guards moto and all of the sandbox's state. Hooks and functions run outside it."""
         self.changed = Event()
         self.closed = False
-        self._options = options
+        self.options = options
         self._clock = clock
         self._random = Random(options.seed)
-        self._throttle = Throttle()
+        self._throttle = Throttle(options.asg_calls_per_second)
         self._regions: dict[tuple[str, str], Region] = {}
 
     def handle(self, request: Request) -> Reply:
@@ -79,7 +79,7 @@ class Gateway:
         """A Region's state, locked, with Auto Scaling caught up before and after."""
         with self.lock:
             if (account, name) not in self._regions:
-                made = Region(account, name, self._options, self._clock, self._record)
+                made = Region(account, name, self.options, self._clock, self._record)
                 self._regions[account, name] = made
             region = self._regions[account, name]
             region.catch_up()

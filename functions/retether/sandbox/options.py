@@ -18,6 +18,14 @@ class DuringDrain(StrEnum):
     LOST = "lost"
 
 
+class BatchHops(StrEnum):
+    """Whose count of hops Lambda gives to a batch whose messages differ."""
+
+    FEWEST = "fewest"
+    FIRST = "first"
+    MOST = "most"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     write_during_drain: str = DuringDrain.WORKS
@@ -33,14 +41,20 @@ class Options:
     healthy_after_seconds: float = 10
     asg_lag_seconds: float = 0
     """How long Auto Scaling takes to move its members after an attach or a detach."""
+    asg_calls_per_second: float = 10
+    """Auto Scaling's rate limit, with a burst of four seconds' worth, while limits are on."""
+    batch_hops: str = BatchHops.MOST
     event_delay_seconds: float = 0
     sweep_seconds: float | None = None
     """Replaces the template's schedule. 0 means never."""
     trail: bool = True
+    stack: bool = True
+    """Whether the account starts with the stack deployed."""
     parameters: Mapping[str, str] = field(default_factory=dict)
     template: Path | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
+        BatchHops(self.batch_hops)
         DuringDrain(self.write_during_drain)
         DuringDrain(self.attach_while_removing or self.write_during_drain)

@@ -11,7 +11,7 @@ from retether.clock import Clock
 from retether.sandbox.calls import Json
 from retether.sandbox.functions import Function, Invocation
 from retether.sandbox.gateway import Gateway
-from retether.sandbox.options import ACCOUNT, REGION
+from retether.sandbox.options import ACCOUNT, REGION, BatchHops
 from retether.sandbox.template import Resource
 
 MOST_HOPS = 16
@@ -75,10 +75,10 @@ class Poller:
 
     def _run(self, batch: list[Json]) -> Invocation:
         event = {"Records": batch}
-        # How Lambda counts a mixed batch is not documented, so this takes the shortest chain.
-        hops = 1 + min(self._hops.get(record["messageId"], 0) for record in batch)
+        hops = 1 + self._hops_of(batch)
+        may_loop = self.function.resource.properties.get("RecursiveLoop") == "Allow"
         try:
-            if hops > MOST_HOPS:
+            if hops > MOST_HOPS and not may_loop:
                 error = RecursionError(f"Lambda stops a chain after {MOST_HOPS} invocations.")
                 name = self.function.resource.logical_id
                 stopped = Invocation(self._clock.now(), name, event, error=error, finished=True)
@@ -94,6 +94,15 @@ class Poller:
             with self._gateway.lock:
                 self._free += 1
             self._gateway.changed.set()
+
+    def _hops_of(self, batch: list[Json]) -> int:
+        counts = [self._hops.get(record["messageId"], 0) for record in batch]
+        match self._gateway.options.batch_hops:
+            case BatchHops.FEWEST:
+                return min(counts)
+            case BatchHops.FIRST:
+                return counts[0]
+        return max(counts)
 
     def _delete(self, record: Json) -> None:
         self._hops.pop(record["messageId"], None)

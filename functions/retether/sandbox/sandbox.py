@@ -142,7 +142,7 @@ class Sandbox:
 
     @property
     def rate_limits(self) -> bool:
-        """Whether ELB calls draw on AWS's token buckets."""
+        """Whether ELB and Auto Scaling calls draw on AWS's token buckets."""
         return self.gateway.rate_limits
 
     @rate_limits.setter

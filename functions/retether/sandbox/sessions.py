@@ -45,7 +45,7 @@ def bound_session(actor: Actor, handle: Callable[[Request], Reply], region: str 
         if actor.user_agent:
             request.headers["User-Agent"] = actor.user_agent
         status, headers, body = handle(normalize_request(request))
-        return AWSResponse(request.url, status, headers, MockRawResponse(body))
+        return AWSResponse(request.url, status, headers, MockRawResponse(body))  # type: ignore[arg-type]
 
     session = bare_session(actor.access_key, region)
     session.events.register("before-send", send)

@@ -114,7 +114,8 @@ class Exchange:
     def decode(self, reply: Reply) -> Json:
         """The answer as boto3 would return it."""
         response = {"status_code": reply.status, "headers": reply.headers, "body": reply.body}
-        return dict(create_parser(self._protocol).parse(response, self.operation.output_shape))
+        shape: Any = self.operation.output_shape
+        return dict(create_parser(self._protocol).parse(response, shape))
 
     def _serialize(self, result: object, picker: Callable[[Any], Any]) -> Reply:
         serializer = get_serializer_class(self.service, self._protocol)

@@ -52,7 +52,7 @@ def audit(
     except AwsError as error:
         return Audit(Report.of([unreadable("", f"The manifests could not be read: {error}")]))
     wanted = {g: entries for g, entries in desired.groups.items() if not names or g.name in names}
-    screen, troubled = aws.together(
+    screen, troubled = aws.threads.together(
         lambda: Screen(aws, wanted, every_kind=not names), lambda: _known_to_have_gaps(store)
     )
     repairer = Repairer(aws, manifests, store, screen.reader, purpose, published=published)
@@ -78,7 +78,7 @@ def audit(
             )
         return _group_report(result)
 
-    groups = aws.each(check, sorted(wanted))
+    groups = aws.threads.each(check, sorted(wanted))
     unprotected = None if names else _unprotected(screen, desired)
     findings = [
         *map(Finding.broken, desired.broken),

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from retether.aws import wiring
 from retether.aws.bucket import ManifestBucket
 from retether.aws.session import Aws
-from retether.aws.stack import Stack
+from retether.aws.stack import Stack, physical_ids
 from retether.aws.trail import trail_is_logging
 from retether.core.checkup import Diagnosis, State
 from retether.core.memory import Controls, Pulse, SweepState
@@ -58,7 +58,7 @@ class Doctor:
         return {name: _attempt(check) for name, check in checks.items()}
 
     def _deployed(self) -> Diagnosis:
-        name, status = self._stack().name, self._deployment.status
+        name, status = self._stack().name, self._stack().status
         detail = f"{name} is {status}."
         if status in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"):
             return Diagnosis(State.OK, detail)
@@ -127,7 +127,7 @@ class Doctor:
         detail = f"The last {what} was {duration(max(0, now - at))} ago."
         if now - at <= SILENCE_SECONDS:
             return Diagnosis(State.OK, detail)
-        if now - self._deployment.created_at <= SILENCE_SECONDS:
+        if now - self._stack().created_at <= SILENCE_SECONDS:
             return Diagnosis(State.NOTE, f"The stack is new, and has yet to have its first {what}.")
         try:
             tail = self._cli("logs", "tail", self._resource(logs), "--since", "1h")
@@ -149,7 +149,7 @@ class Doctor:
     def _manifests(self) -> Diagnosis:
         aws = self._aws
         bucket = ManifestBucket(aws, self._stack().output("Bucket"))
-        desired = BucketManifests(aws, bucket, lambda: aws.identity["Account"])()
+        desired = BucketManifests(aws, bucket, lambda: aws.identity.account)()
         if desired.broken:
             for broken in desired.broken:
                 bucket.get(broken.source)  # Raises if it is only this caller who cannot read it.
@@ -211,12 +211,8 @@ class Doctor:
         )
 
     @cached_property
-    def _deployment(self) -> wiring.Deployment:
-        return wiring.read_deployment(self._aws, self._stack().name)
-
-    @cached_property
     def _resources(self) -> dict[str, str]:
-        return wiring.physical_ids(self._aws, self._stack().name)
+        return physical_ids(self._aws, self._stack().name)
 
     def _resource(self, logical_id: str) -> str:
         if logical_id not in self._resources:

@@ -58,7 +58,7 @@ class BucketManifests:
             return self._desired
 
     def _refresh(self, listing: Sequence[Listed], changed: Sequence[Listed]) -> None:
-        fetched = dict(zip(changed, self._aws.each(self._fetch, changed), strict=True))
+        fetched = dict(zip(changed, self._aws.threads.each(self._fetch, changed), strict=True))
         files = {item.name: fetched.get(item, self._files.get(item.name)) for item in listing}
         self._files = {name: file for name, file in files.items() if file}
         desired = union(file.loaded for file in self._files.values())

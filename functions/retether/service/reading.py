@@ -5,7 +5,9 @@ from threading import Lock
 
 from msgspec.structs import replace
 
-from retether.aws import asgs, ec2, groups
+from retether.aws import asgs, ec2
+from retether.aws.groups import groups_of
+from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.session import Aws
 from retether.core.asg_index import AsgIndex
 from retether.core.desired import Entry
@@ -27,10 +29,9 @@ class Reader:
 
     def glance(self, group: Group, known: GroupInfo | None = None) -> Live:
         """The group and its targets."""
-        at = self._aws.clock.now()
-        info = known or groups.describe_group(self._aws, group)
-        targets = groups.read_targets(self._aws, info) if info else None
-        return Live(at, None) if targets is None else Live(at, info, targets)
+        at, groups = self._aws.clock.now(), groups_of(self._aws, group.kind)
+        info = known or groups.describe(group.name)
+        return groups.read_targets(info, at) if info else Live(at, None)
 
     def complete(
         self, live: Live, entries: Sequence[Entry], memory: Memory, hints: Iterable[str] = ()
@@ -67,10 +68,10 @@ class Reader:
         absent = [gap.link for gap in gaps if not gap.link.is_attachment]
         draining = _ids(filter(live.is_draining, absent), TargetType.INSTANCE)
         listed = target_groups_listed(live, entries) - {live.identifier}
-        instances, interfaces, deleted = self._aws.together(
+        instances, interfaces, deleted = self._aws.threads.together(
             lambda: ec2.instance_states(self._aws, _ids(absent, TargetType.INSTANCE), draining),
             lambda: read_interfaces(self._aws, live, entries),
-            lambda: groups.deleted_among(self._aws, listed),
+            lambda: TargetGroups(self._aws).deleted_among(listed),
         )
         vpc_id = live.info and live.info.vpc_id
         unheld = _ids(absent, TargetType.IP) - set(interfaces)

@@ -138,7 +138,7 @@ class Repairer:
                 return None
 
         # The calls are recorded whatever becomes of the read: one of them may be a hold.
-        stored, controls, live = self._aws.together(
+        stored, controls, live = self._aws.threads.together(
             lambda: self._store.update(Memory(result.group), lambda m: record_calls(m, calls)),
             self._controls,
             glance,
@@ -152,7 +152,7 @@ class Repairer:
         return stored, controls, live
 
     def _latest_wishes(self, group: Group) -> tuple[Sequence[Entry], Controls]:
-        desired, controls = self._aws.together(self._manifests, self._controls)
+        desired, controls = self._aws.threads.together(self._manifests, self._controls)
         return desired.groups.get(group, ()), controls
 
     def _controls(self) -> Controls:
@@ -169,5 +169,5 @@ class Repairer:
         now = self._aws.clock.now()
         claimed = self._store.save(stored, claim(assessment, info, gaps, now))
         result.written |= {gap.link: gap for gap in gaps}
-        if errors := restore(self._aws, info, assessment.live, gaps):
+        if errors := restore(self._aws, info, assessment.live, gaps, assessment.memory.zones):
             self._store.update(claimed, lambda memory: record_errors(memory, errors, now))

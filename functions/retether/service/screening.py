@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from retether.aws import asgs, groups
+from retether.aws import asgs
+from retether.aws.groups import groups_of
 from retether.aws.session import Aws
 from retether.core.asg_index import AsgIndex
 from retether.core.desired import Entry
@@ -35,17 +36,14 @@ class Screen:
         )
 
         def listing(kind: GroupKind) -> dict[str, GroupInfo]:
-            found = groups.list_groups(aws, kind) if every_kind or kind in kinds else ()
+            found = groups_of(aws, kind).list_all() if every_kind or kind in kinds else ()
             return {info.group.name: info for info in found}
 
-        index, *listings = aws.together(
-            partial(_attempt, lambda: AsgIndex(asgs.list_asgs(aws) if selecting else ())),
-            *(partial(_attempt, partial(listing, kind)) for kind in GroupKind),
+        self._index, listings = aws.threads.together(
+            lambda: _attempt(lambda: AsgIndex(asgs.list_asgs(aws) if selecting else ())),
+            lambda: aws.threads.each(lambda kind: _attempt(partial(listing, kind)), GroupKind),
         )
-        self._index: AsgIndex | AwsError = index
-        self._listings: dict[GroupKind, dict[str, GroupInfo] | AwsError] = dict(
-            zip(GroupKind, listings, strict=True)
-        )
+        self._listings = dict(zip(GroupKind, listings, strict=True))
         self.reader = Reader(aws, lambda: _result(self._index))
 
     def look(self, group: Group) -> Live:

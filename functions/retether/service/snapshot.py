@@ -7,10 +7,11 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retether.aws import asgs, ec2, groups, owners
+from retether.aws import asgs, ec2, owners
+from retether.aws.groups import groups_of
 from retether.aws.session import Aws
 from retether.core.asg_index import AsgIndex
-from retether.core.desired import Entry, Settings, WantedTarget
+from retether.core.desired import Entry, Settings
 from retether.core.links import GroupKind, TargetType
 from retether.core.live import Asg, GroupInfo, Live
 from retether.core.ownership import ownership
@@ -33,46 +34,41 @@ class Snapshot(Struct, frozen=True):
     omissions: list[Omission]
 
 
-class _Read(Struct, frozen=True):
-    info: GroupInfo
-    live: Live
-    targets: list[WantedTarget]
-
-
 def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -> Snapshot:
     # ASGs come first: a group that one of them lists must then be in the later listing.
     earlier = asgs.list_asgs(aws)
-    listings = aws.each(lambda kind: groups.list_groups(aws, kind), GroupKind)
+    listings = aws.threads.each(lambda kind: groups_of(aws, kind).list_all(), GroupKind)
     existing = sorted((info for found in listings for info in found), key=lambda info: info.group)
     chosen, omissions = _choose(aws, existing, choice)
     done = count(1)
 
-    def read(info: GroupInfo) -> _Read | None:
-        found = _read(aws, info)
+    def read(info: GroupInfo) -> Live:
+        live = groups_of(aws, info.group.kind).read_targets(info, aws.clock.now())
         progress(next(done), len(chosen))
-        return found
+        return live
 
-    reads = [found for found in aws.each(read, chosen) if found]
+    # A group that has been deleted since the listing has no `info`.
+    reads = [(live.info, live) for live in aws.threads.each(read, chosen) if live.info]
     known = across_reads(earlier, asgs.list_asgs(aws))
     index = AsgIndex(known.values())
     asg_of = {instance: asg for asg in known.values() for instance in asg.instances}
     deleted, outside = _deleted(earlier, existing), _outside_vpc(aws, reads)
 
-    def complete(found: _Read) -> tuple[Entry | None, list[Omission]]:
-        info = found.info
+    def complete(found: tuple[GroupInfo, Live]) -> tuple[Entry | None, list[Omission]]:
+        info, live = found
         # An ASG that is Removing may no longer list the group, and shows only by its instances.
-        through_targets = (asg_of[link.id] for link in found.live.targets if link.id in asg_of)
+        through_targets = (asg_of[link.id] for link in live.targets if link.id in asg_of)
         bearing = index.bearing_on(info.identifier, ()) | {a.name: a for a in through_targets}
         live = replace(
-            found.live,
+            live,
             asgs=bearing,
             attachments=asgs.read_attachments(aws, [*bearing.values()], info.identifier),
             outside_vpc=outside.get(info.vpc_id or "", frozenset()),
             deleted_groups=deleted,
         )
-        return capture(info.group, live, found.targets, settings)
+        return capture(info.group, live, settings)
 
-    captured = aws.each(complete, reads)
+    captured = aws.threads.each(complete, reads)
     omissions += [omission for _, of_group in captured for omission in of_group]
     entries = [entry for entry, _ in captured if entry]
     return Snapshot(entries, sorted(omissions, key=lambda omission: omission.group))
@@ -87,7 +83,7 @@ def _choose(
         hint = suggestion(name, names)
         raise RetetherError(f"There is no group named {name} in {aws.region}. {hint}")
     named = [info for info in existing if not choice.names or info.group.name in choice.names]
-    tags, services = aws.together(
+    tags, services = aws.threads.together(
         lambda: owners.read_tags(aws, named),
         lambda: _ecs_services(aws) if named and choice.ask_ecs else {},
     )
@@ -120,38 +116,18 @@ def _ecs_services(aws: Aws) -> dict[str, str]:
         ) from error
 
 
-def _read(aws: Aws, info: GroupInfo) -> _Read | None:
-    """None if the group has just been deleted."""
-    at = aws.clock.now()
-    if info.group.kind is GroupKind.CLASSIC:
-        health = groups.read_targets(aws, info)
-        if health is None:
-            return None
-        return _Read(info, Live(at, info, health), [WantedTarget(link) for link in health])
-    try:
-        described = {groups.target_link(d, info): d for d in groups.describe_targets(aws, info)}
-    except AwsError as error:
-        if error.code == "TargetGroupNotFound":
-            return None
-        raise
-    health = {link: groups.health_of(each) for link, each in described.items()}
-    targets = [
-        WantedTarget(link, d["Target"].get("AvailabilityZone"), d["Target"].get("QuicServerId"))
-        for link, d in described.items()
-    ]
-    return _Read(info, Live(at, info, health), targets)
-
-
 def _deleted(listed_by: Iterable[Asg], existing: Iterable[GroupInfo]) -> frozenset[str]:
     arns = (arn for asg in listed_by for arn in asg.target_group_arns)
     return frozenset(arns) - {info.identifier for info in existing}
 
 
-def _outside_vpc(aws: Aws, reads: Iterable[_Read]) -> dict[str, frozenset[str]]:
+def _outside_vpc(aws: Aws, reads: Iterable[tuple[GroupInfo, Live]]) -> dict[str, frozenset[str]]:
     """For each VPC, the addresses in its groups that lie outside it."""
     addresses: dict[str, set[str]] = defaultdict(set)
-    for found in reads:
-        if found.info.vpc_id and found.info.target_type is TargetType.IP:
-            addresses[found.info.vpc_id] |= {link.id for link in found.live.targets}
-    outside = aws.each(lambda vpc_id: ec2.outside_vpc(aws, vpc_id, addresses[vpc_id]), addresses)
+    for info, live in reads:
+        if info.vpc_id and info.target_type is TargetType.IP:
+            addresses[info.vpc_id] |= {link.id for link in live.targets}
+    outside = aws.threads.each(
+        lambda vpc_id: ec2.outside_vpc(aws, vpc_id, addresses[vpc_id]), addresses
+    )
     return dict(zip(addresses, outside, strict=True))

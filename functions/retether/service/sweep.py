@@ -9,7 +9,7 @@ from math import inf
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retether.aws.session import batches
+from retether.aws.threads import batches
 from retether.aws.trail import trail_is_logging
 from retether.core.assess import assess
 from retether.core.desired import Desired
@@ -116,7 +116,7 @@ class _Round:
 
     def visit(self, groups: Sequence[Group]) -> Sequence[Group]:
         """Returns those that were reached in time, up to the first that was not."""
-        reached = self._stack.aws.each(self._visit, groups)
+        reached = self._stack.aws.threads.each(self._visit, groups)
         return groups[: len(list(takewhile(bool, reached)))]
 
     def _visit(self, group: Group) -> bool:

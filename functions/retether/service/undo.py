@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from retether.aws import writes
+from retether.aws.groups import remove_links
 from retether.aws.session import Aws
 from retether.core.callers import Caller, Tool
 from retether.core.calls import Action, Call
@@ -36,7 +36,7 @@ def take_back(aws: Aws, group: Group, repairs: Sequence[Repair]) -> list[Repair]
     present = {
         r.link: r for r in repairs if r.identifier == live.info.identifier and live.has(r.link)
     }
-    writes.remove(aws, live.info, list(present))
+    remove_links(aws, live.info, live, list(present))
     return list(present.values())
 
 
@@ -57,7 +57,7 @@ def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
         )
     if any(moment.step is Step.UNDONE for moment in incident.timeline):
         raise RetetherError(f"{incident.id} has been undone already. See: retether status")
-    now, caller = aws.clock.now(), Caller(aws.identity["Arn"], Tool.RETETHER)
+    now, caller = aws.clock.now(), Caller(aws.identity.arn, Tool.RETETHER)
     links = tuple(repair.link for repair in incident.repairs)
     removal = Call(f"undo/{incident.id}/{now}", now, "Undo", Action.REMOVE, caller, links)
     store.update(

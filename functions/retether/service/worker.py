@@ -59,7 +59,7 @@ class Worker:
                 with self._blaming(message_id):
                     if chore := self._route(message_id, message, desired):
                         chores.setdefault(chore, []).append(message_id)
-            self._stack.aws.each(partial(self._visit, desired), self._visits.values())
+            self._stack.aws.threads.each(partial(self._visit, desired), self._visits.values())
             for chore, message_ids in chores.items():
                 with self._blaming(*message_ids):
                     self._do(chore, desired)
@@ -111,7 +111,7 @@ class Worker:
     def _visit(self, desired: Desired, visit: Visit) -> None:
         stack, entries = self._stack, desired.groups.get(visit.group, ())
         with self._blaming(*visit.message_ids):
-            if visit.checks or (entries and visit.prompted and not stack.aws.busy):
+            if visit.checks or (entries and visit.prompted and not stack.aws.limits.elb_is_busy):
                 result = self._repairer.repair(visit.group, entries, visit.calls, visit.hints)
                 self._batch.results.append(result)
                 self._follow_up(visit, result)

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from msgspec.structs import replace
 
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.cli import report
 from retether.cli.connect import Connection
 from retether.cli.options import (

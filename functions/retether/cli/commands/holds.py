@@ -52,7 +52,7 @@ def hold(
         raise RetetherError(f"Give a --reason of 1 to {LONGEST_REASON} characters.")
     connection = Connection(profile, region, stack)
     store, now = connection.store, connection.aws.clock.now()
-    placed = Hold(connection.aws.identity["Arn"], reason, now, now + seconds, holds.spelt(link))
+    placed = Hold(connection.aws.identity.arn, reason, now, now + seconds, holds.spelt(link))
     if group is None:
         store.update(Controls(), lambda controls: replace(controls, stop=placed))
     else:
@@ -88,7 +88,7 @@ def release(
         connection.prompt_worker(Survey())
         say("The stop switch is off." if stopped else "The stop switch was not on.")
         return
-    what, by = f"{link} in {group}" if link else group, connection.aws.identity["Arn"]
+    what, by = f"{link} in {group}" if link else group, connection.aws.identity.arn
     for each in _groups_named(group, connection, connection.published_if_readable()):
         before = store.memory(each)
         after = store.update(before, lambda memory: holds.release(memory, name, by, now)).value

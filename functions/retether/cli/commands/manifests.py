@@ -46,7 +46,7 @@ def manifests(
     if name is not None:
         sys.stdout.buffer.write(fetch(bucket, name)[1].data)
         return
-    described = connection.aws.each(lambda item: _describe(item, connection), bucket.list())
+    described = connection.aws.threads.each(lambda item: _describe(item, connection), bucket.list())
     files = [file for file in described if file]
     if output is Format.JSON:
         print_json({"manifests": files})

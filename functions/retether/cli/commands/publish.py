@@ -8,7 +8,7 @@ import msgspec
 import typer
 
 from retether.aws.bucket import Fetched
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.cli.connect import Connection
 from retether.cli.files import STDIN, read_input
 from retether.cli.options import (

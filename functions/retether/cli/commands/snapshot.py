@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from retether.aws.session import ELB_READS_PER_SECOND
+from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.cli.connect import Connection
 from retether.cli.options import ApiRate, Profile, Region
 from retether.cli.output import note, progress

@@ -12,6 +12,7 @@ from retether.sandbox.corrections.registry import Answer, answers
 from retether.sandbox.options import DuringDrain
 
 MOST_OF_A_KIND = 50
+MOST_CHANGING_AT_ONCE = 10
 REMOVED_SECONDS = 1
 
 
@@ -36,6 +37,7 @@ def attach_all_or_none(region: Region, call: Call) -> Answer:
     kinds = [is_classic(group) for group, each in attached.items() if not each.detached]
     if max(kinds.count(True), kinds.count(False)) > MOST_OF_A_KIND:
         raise refusal(f"An ASG takes at most {MOST_OF_A_KIND} load balancers of each kind")
+    _limit_changes_at_once(region, asg, added)
     _store(region, asg, attached, added)
     return {}
 
@@ -48,6 +50,7 @@ def detach_and_drain(region: Region, call: Call) -> Answer:
     covered = visible(region, asg, legacy="TrafficSources" not in call.parameters)
     attached = visible(region, asg)
     leaving = [group for group in _named(call) if group in covered and not covered[group].detached]
+    _limit_changes_at_once(region, asg, leaving)
     for group in leaving:
         drain = registrations.drain_seconds(region, group)
         removed_at = region.clock.now() + region.options.asg_lag_seconds + drain
@@ -133,6 +136,18 @@ def _named(call: Call) -> dict[str, bool]:
     legacy = [*given.get("TargetGroupARNs", ()), *given.get("LoadBalancerNames", ())]
     sources = [source["Identifier"] for source in given.get("TrafficSources", ())]
     return dict.fromkeys(sources, True) | dict.fromkeys(legacy, False)
+
+
+def _limit_changes_at_once(region: Region, asg: str, groups: list[str]) -> None:
+    """An attach or a detach counts until Auto Scaling has moved the members."""
+    now = region.attachments.get(asg)
+    before = region.attachments.get(asg, region.options.asg_lag_seconds)
+    changing = {group for group in now if now[group] != before.get(group)}
+    if len(changing | set(groups)) > MOST_CHANGING_AT_ONCE:
+        raise refusal(
+            "Trying to update too many Load Balancers/Target Groups at once. "
+            f"The limit is {MOST_CHANGING_AT_ONCE}"
+        )
 
 
 def _store(region: Region, asg: str, attached: dict[str, Attachment], changed: list[str]) -> None:

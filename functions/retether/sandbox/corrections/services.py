@@ -28,6 +28,19 @@ def limit_subjects(region: Region, call: Call) -> None:
         raise refusal("Invalid parameter: Subject", "InvalidParameter")
 
 
+@checks("sqs", "CreateQueue", "SetQueueAttributes")
+def refuse_a_statement_about_several_queues(region: Region, call: Call) -> None:
+    policy = json.loads(call.parameters.get("Attributes", {}).get("Policy") or "{}")
+    statements = policy.get("Statement", [])
+    for statement in statements if isinstance(statements, list) else [statements]:
+        if isinstance(resources := statement.get("Resource"), list) and len(resources) != 1:
+            raise refusal(
+                "Invalid value for the parameter Policy: "
+                "each statement in the policy should have exactly one resource.",
+                "InvalidAttributeValue",
+            )
+
+
 @follows("cloudtrail", "CreateTrail")
 def log_management_events_by_default(region: Region, call: Call) -> None:
     trail = cloudtrail_backends[region.account][region.name].trails[call.parameters["Name"]]

@@ -18,6 +18,7 @@ _HEALTH = {
     "unhealthy": ("unhealthy", "Target.FailedHealthChecks", "Health checks failed"),
     "unhealthy.draining": ("unhealthy.draining", "Target.FailedHealthChecks", None),
     "unavailable": ("unavailable", "Target.HealthCheckDisabled", "Health checks are disabled"),
+    "internal_error": ("unavailable", "Elb.InternalError", "Health is unavailable"),
     "draining": ("draining", "Target.DeregistrationInProgress", "Deregistration is in progress"),
     "unused": ("unused", "Target.NotInUse", "No load balancer uses the target group"),
     "stopped": ("unused", "Target.InvalidState", "Target is not running"),
@@ -160,4 +161,7 @@ def _zone_of_address(region: Region, group: Any, text: str, given: str | None) -
         return None
     if not given:
         raise refusal(f"The Availability Zone is required for '{text}', which is outside the VPC")
+    cross_zone = group.attributes.get("load_balancing.cross_zone.enabled") != "false"
+    if given == "all" and group.protocol.startswith("HTTP") and not cross_zone:
+        raise refusal(f"'{text}' needs a zone of the VPC, since cross-zone load balancing is off")
     return given

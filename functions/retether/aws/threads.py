@@ -1,0 +1,40 @@
+"""Makes many calls side by side, or in batches of the size that AWS takes."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, overload
+
+A = TypeVar("A")
+B = TypeVar("B")
+C = TypeVar("C")
+
+DEFAULT_THREADS = 32
+
+
+class Threads:
+    def __init__(self, most: int) -> None:
+        self._most = most
+
+    def each(self, function: Callable[[A], B], items: Iterable[A]) -> list[B]:
+        """The result for each item, in the items' order."""
+        work = list(items)
+        if len(work) < 2 or self._most == 1:
+            return [function(item) for item in work]
+        with ThreadPoolExecutor(self._most) as pool:
+            return list(pool.map(function, work))
+
+    @overload
+    def together(self, a: Callable[[], A], b: Callable[[], B], /) -> tuple[A, B]: ...
+
+    @overload
+    def together(
+        self, a: Callable[[], A], b: Callable[[], B], c: Callable[[], C], /
+    ) -> tuple[A, B, C]: ...
+
+    def together(self, *tasks: Callable[[], Any]) -> tuple[Any, ...]:
+        return tuple(self.each(lambda task: task(), tasks))
+
+
+def batches(items: Sequence[A], size: int) -> list[Sequence[A]]:
+    """No items give no batch, and so no call: AWS reads an empty filter as "everything"."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
