@@ -48,3 +48,31 @@ def test_globs_override_the_defaults_and_leave_wins():
     assert terraform.intent(Settings(Mode.ENFORCE, leave=glob)) is Intent.DELIBERATE
     assert cli.intent(Settings(Mode.ENFORCE, restore=glob)) is Intent.CHURN
     assert cli.intent(Settings(Mode.ENFORCE, leave=glob, restore=glob)) is Intent.DELIBERATE
+
+
+@pytest.mark.parametrize(
+    ("role", "tool"),
+    [("AWSServiceRoleForAutoScaling", Tool.AUTO_SCALING), ("AWSServiceRoleForECS", Tool.ECS)],
+)
+def test_a_service_is_known_by_its_linked_role(role, tool):
+    arn = f"arn:aws:sts::123456789012:assumed-role/{role}/work"
+
+    assert Caller.identify(arn, "AWS Internal", "", False).tool is tool
+
+
+def test_a_role_or_an_agent_that_only_resembles_a_tool_is_not_that_tool():
+    assert Caller.identify("user/ana Terraform/1", "NotTerraform/1", "", False).tool is Tool.OTHER
+
+
+@pytest.mark.parametrize(
+    ("arn", "agent", "shown"),
+    [
+        ("role/pipeline", TERRAFORM, "role/pipeline with Terraform"),
+        ("", "aws-cli/2.31.0", "an unnamed caller with the AWS CLI"),
+        ("role/script", "", "role/script with another tool"),
+        ("role/script", "x" * 500, "role/script with " + "x" * 80),
+    ],
+    ids=["known tool", "no arn", "no agent", "long agent"],
+)
+def test_a_caller_is_shown_with_its_tool_or_else_its_agent(arn, agent, shown):
+    assert str(Caller.identify(arn, agent, "", False)) == shown

@@ -1,0 +1,253 @@
+"""What a person hears of: one alert for an incident, and another only for a new kind of news."""
+
+import pytest
+
+from retether.core.alerts import record_sent
+from tests.core.support import (
+    AUTO_SCALING,
+    CODEDEPLOY,
+    DENIED,
+    HOUR,
+    OTHER_ARN,
+    PERSON,
+    START,
+    TERRAFORM,
+    THROTTLED,
+    Story,
+    after_repairs,
+    call,
+)
+
+
+def topics(story, at):
+    alert = story.alert(at)
+    return set(alert.topics) if alert else set()
+
+
+def dropped(*others, **options):
+    story = Story("i-a", *others, **options)
+    story.remove("i-a", by=TERRAFORM, at=0)
+    return story
+
+
+@pytest.mark.parametrize(
+    ("others", "told"), [(["i-b"], {"restored"}), ([], {"restored", "restored_in_outage"})]
+)
+def test_a_repair_is_told_once(others, told):
+    story = dropped(*others)
+    story.repair(at=15)
+
+    assert [topics(story, at) for at in (15, 16)] == [told, set()]
+
+
+def test_a_second_repair_in_the_same_incident_is_not_news_unless_in_an_outage():
+    story = dropped("i-b")
+    story.repair(at=15)
+    story.alert(at=15)
+    story.remove("i-b", by=TERRAFORM, at=20)
+    story.repair(at=35)
+    assert topics(story, at=35) == set()
+
+    story.remove("i-a", "i-b", by=TERRAFORM, at=40)
+    story.repair(at=41)
+    assert topics(story, at=41) == {"restored_in_outage"}
+
+
+def test_observing_alerts_when_enforcing_would_have_written():
+    story = dropped("i-b", mode="observe")
+
+    assert [topics(story, at) for at in (14, 15, 16)] == [set(), {"not_restored"}, set()]
+
+
+def test_a_pull_that_takes_most_of_the_fleet_is_told():
+    story = Story("i-a", "i-b", "i-c")
+    story.remove("i-a", "i-b", by=PERSON, at=0)
+
+    assert topics(story, at=1) == {"not_restored"}
+
+
+@pytest.mark.parametrize(
+    "routine", ["hold", "deployment", "deleting", "suspended", "stopped", "terminated"]
+)
+def test_a_routine_gap_is_told_only_in_an_outage(routine):
+    story = Story("i-b", "i-c", asgs={"blue": ["i-a"]})
+    story.remove("i-a", by=CODEDEPLOY if routine == "deployment" else TERRAFORM, at=0)
+    story.alter(
+        "blue", deleting=routine == "deleting", registration_suspended=routine == "suspended"
+    )
+    if routine == "hold":
+        story.hold(until=HOUR)
+    if routine in ("stopped", "terminated"):
+        story.instance_states["i-a"] = routine
+    assert topics(story, at=20) == set()
+
+    story.appear("i-b", "i-c", health="unhealthy")
+    assert "outage" in topics(story, at=30)
+
+
+def test_an_unhealthy_group_with_no_gap_is_not_retethers_outage():
+    story = Story("i-a")
+    story.appear("i-a", health="unhealthy")
+
+    assert (topics(story, at=1), story.memory.outage) == (set(), False)
+
+
+def test_a_refusal_is_told_once_and_then_the_repair():
+    story, told = dropped("i-b"), []
+    for at, error in ((15, DENIED), (25, DENIED), (45, None)):
+        story.repair(at=at, error=error)
+        told.append(topics(story, at))
+
+    assert told == [{"failed"}, set(), {"restored"}]
+
+
+def test_throttling_is_told_only_at_the_third_refusal():
+    story, told = dropped("i-b"), []
+    for at in (15, 17, 21):
+        story.repair(at=at, error=THROTTLED)
+        told.append(topics(story, at))
+
+    assert told == [set(), set(), {"failed"}]
+
+
+def test_a_write_that_has_not_shown_in_five_seconds_is_told():
+    story = dropped("i-b")
+    story.repair(at=15, lost=True)
+
+    assert [topics(story, at) for at in (19, 20)] == [set(), {"failed", "unconfirmed"}]
+
+
+def test_a_fight_is_news_after_the_repairs_were_told():
+    story = after_repairs(5)
+    story.alert(at=90)
+    story.remove("i-a", by=TERRAFORM, at=100)
+
+    assert topics(story, at=101) == {"fight"}
+
+
+def test_an_asg_that_lists_a_deleted_group_is_told():
+    story = Story(asgs={"blue": ["i-a"]})
+    story.alter("blue", sources=frozenset({OTHER_ARN}))
+    story.deleted_groups = {OTHER_ARN}
+
+    assert topics(story, at=0) == {"deleted_group"}
+
+
+@pytest.mark.parametrize(
+    ("health", "echoed_at", "told"),
+    [
+        pytest.param("healthy", 15, set(), id="all is well"),
+        pytest.param("healthy", 10, set(), id="the clocks differ a little"),
+        pytest.param("healthy", -60, {"no_events"}, id="only an earlier repair's event"),
+        pytest.param("unhealthy", 15, {"unhealthy"}, id="not healthy"),
+    ],
+)
+def test_a_repair_has_fifteen_minutes_to_be_healthy_and_heard_of(health, echoed_at, told):
+    story = dropped("i-b")
+    story.repair(at=15, health=health)
+    story.echo("i-a", at=echoed_at)
+    story.alert(at=15)
+
+    assert [topics(story, at) for at in (914, 915)] == [set(), told]
+
+
+def test_someone_elses_add_does_not_stand_for_the_repairs_own_event():
+    story = dropped("i-b")
+    story.repair(at=15)
+    story.add("i-a", by=TERRAFORM, at=16)
+    story.alert(at=17)
+
+    assert topics(story, at=915) == {"no_events"}
+
+
+@pytest.mark.parametrize(
+    ("late", "doubted"),
+    [
+        pytest.param([("remove", PERSON, 5)], True, id="a pull before the repair"),
+        pytest.param([("remove", PERSON, 15)], True, id="a pull in the repair's second"),
+        pytest.param([("remove", TERRAFORM, 5)], False, id="another accident"),
+        pytest.param([("remove", PERSON, -9), ("add", PERSON, -5)], False, id="a pull that ended"),
+        pytest.param([("remove", PERSON, 5), ("remove", PERSON, 16)], False, id="gone again since"),
+    ],
+)
+def test_a_repair_that_undid_a_pull_whose_event_came_late_is_doubted(late, doubted):
+    story = dropped("i-b")
+    story.repair(at=15.5)
+    story.alert(at=16)
+    story.hear(*(call(action, "i-a", by=by, at=at) for action, by, at in late))
+
+    assert [topics(story, at) for at in (60, 61)] == [{"undo"} if doubted else set(), set()]
+
+
+def test_a_repair_that_an_operator_asked_for_with_a_release_is_not_doubted():
+    story = Story("i-a", "i-b")
+    story.remove("i-a", by=PERSON, at=0)
+    story.release("i-a", at=20)
+    story.repair(at=20)
+
+    assert topics(story, at=21) == {"restored"}
+
+
+@pytest.fixture
+def reattached():
+    story = Story(asgs={"blue": ["i-a", "i-b"]})
+    story.remove("blue", by=TERRAFORM, at=0)
+    story.repair(at=1)
+    story.alert(at=1)
+    return story
+
+
+def test_an_attach_that_returned_a_pulled_member_is_doubted(reattached):
+    reattached.hear(call("add", "i-a", "i-b", by=AUTO_SCALING, at=2))
+    reattached.hear(call("remove", "i-a", by=PERSON, at=-5))
+
+    alert = reattached.alert(at=40)
+    assert alert.topics == {"undo"}
+    assert "restored i-a:80 before it heard that user/ana with the AWS CLI" in alert.as_email()
+
+
+def test_an_attach_is_doubted_when_a_successor_follows_it(reattached):
+    reattached.launch("green", "i-c")
+    reattached.add("green", by=TERRAFORM, at=30)
+
+    alert = reattached.alert(at=31)
+    assert alert.topics == {"undo"}
+    assert "green was attached after retether restored blue" in alert.as_email()
+
+
+def test_news_that_comes_while_an_alert_is_being_sent_is_still_owed():
+    story = dropped("i-b")
+    story.repair(at=15)
+    sending = story.incident
+    story.hear(call("remove", "i-a", by=PERSON, at=5))
+    story.look(at=16)
+    story.memory = record_sent(story.memory, sending, "restored", START + 17)
+
+    assert story.untold == {"undo"}
+
+
+def test_an_earlier_incidents_alert_does_not_count_for_the_open_one():
+    earlier, story = dropped("i-b"), dropped("i-b")
+    earlier.repair(at=15)
+    story.repair(at=16)
+    story.memory = record_sent(story.memory, earlier.incident, "restored", START + 17)
+
+    assert story.untold == {"restored"}
+
+
+def test_a_repair_that_has_left_again_is_neither_doubted_nor_called_unhealthy():
+    story = dropped("i-b")
+    story.repair(at=15, health="initial")
+    story.echo("i-a", at=15)
+    story.alert(at=15)
+    story.hold(until=HOUR)
+    story.remove("i-a", by=PERSON, at=5)
+
+    assert topics(story, at=915) == set()
+
+
+def test_a_lost_write_in_an_outage_is_not_told_as_a_repair():
+    story = dropped()
+    story.repair(at=1, lost=True)
+
+    assert topics(story, at=6) == {"failed", "unconfirmed"}

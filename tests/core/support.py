@@ -1,0 +1,269 @@
+"""Tells the story of one group to the pure core, with no AWS and no clock.
+
+    story = Story("i-a", "i-b")              # The group has these, and a manifest wants them.
+    story.remove("i-a", by=TERRAFORM, at=0)
+    assert story.look(at=1).decisions == {"i-a:80": ("settling", 15)}
+
+Times are seconds from 08:00:00 on 15 January 2027. A link is written as `i-a`, `i-a:81`, an
+address, or an ASG's name.
+"""
+
+from itertools import count
+
+from msgspec.structs import replace
+
+from retether.core.alerts import Place, incident_alert, record_sent
+from retether.core.assess import assess, claim, record_errors
+from retether.core.callers import Caller, Tool
+from retether.core.calls import Action, Call
+from retether.core.decide import restorable
+from retether.core.desired import Entry, Mode, Selector, Settings, WantedTarget
+from retether.core.holds import place, release
+from retether.core.links import Group, Link, TargetType, target_type
+from retether.core.live import Asg, Attachment, GroupInfo, Health, Live
+from retether.core.memory import Controls, Hold, Memory
+from retether.core.remember import record_calls
+from retether.core.situation import Purpose
+from retether.errors import AwsError
+
+START = 1_800_000_000
+HOUR, DAY = 3600, 86400
+
+WEB = Group("web")
+WEB_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123"
+OTHER_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/api/4567"
+PLACE = Place("retether", "123456789012", "us-east-1")
+
+TERRAFORM = Caller("role/pipeline", Tool.TERRAFORM)
+OTHER_PIPELINE = Caller("role/other-pipeline", Tool.TERRAFORM)
+PULUMI = Caller("role/pipeline", Tool.PULUMI)
+CLOUDFORMATION = Caller("role/pipeline", Tool.CLOUDFORMATION)
+PERSON = Caller("user/ana", Tool.AWS_CLI)
+CONSOLE = Caller("user/ben", Tool.CONSOLE)
+CODEDEPLOY = Caller("role/codedeploy", Tool.CODEDEPLOY)
+AUTO_SCALING = Caller("role/auto-scaling", Tool.AUTO_SCALING)
+SCRIPT = Caller("role/script", Tool.OTHER, "Boto3/1.41.0")
+RETETHER = Caller("role/worker", Tool.RETETHER)
+
+DENIED = AwsError("RegisterTargets", "AccessDenied", "Not allowed.", 403)
+THROTTLED = AwsError("RegisterTargets", "Throttling", "Rate exceeded.", 400)
+TIMED_OUT = AwsError("RegisterTargets", "ReadTimeout", "No answer.")
+
+_CALL_NAMES = {
+    Action.ADD: ("RegisterTargets", "AttachLoadBalancerTargetGroups"),
+    Action.REMOVE: ("DeregisterTargets", "DetachLoadBalancerTargetGroups"),
+    Action.CREATE: ("CreateTargetGroup", "CreateAutoScalingGroup"),
+    Action.UPDATE: ("ModifyTargetGroup", "UpdateAutoScalingGroup"),
+    Action.DELETE: ("DeleteTargetGroup", "DeleteAutoScalingGroup"),
+}
+_call_numbers = count()
+
+
+def link(name):
+    if target_type(name) and not name.startswith("i-"):
+        return Link(name)
+    target, _, port = name.partition(":")
+    return Link(target, int(port or 0) or None) if target_type(target) else Link.attachment(name)
+
+
+def call(action, *names, by, at, api=None):
+    """The event of a call that adds, removes, creates, updates or deletes these links."""
+    action, links = Action(action), tuple(map(link, names))
+    api = api or _CALL_NAMES[action][any(each.is_attachment for each in links)]
+    return Call(f"call-{next(_call_numbers):07}", START + at, api, action, by, links)
+
+
+def settings(mode="enforce", settle=15, leave=(), restore=()):
+    return Settings(Mode(mode), settle, frozenset(leave), frozenset(restore))
+
+
+def entry(*wishes, group=WEB, source="web.yaml", at=-DAY, arn=None, owner=None, **options):
+    """A manifest's entry, last written at `at`. A wish is a link, a Selector or a WantedTarget."""
+
+    def spelt_out(name):
+        return Selector(name) if link(name).is_attachment else WantedTarget(link(name))
+
+    wishes = [spelt_out(wish) if isinstance(wish, str) else wish for wish in wishes]
+    selectors = tuple(wish for wish in wishes if isinstance(wish, Selector))
+    targets = tuple(wish for wish in wishes if isinstance(wish, WantedTarget))
+    return Entry(group, settings(**options), source, arn, selectors, targets, owner, START + at)
+
+
+def relative(moment):
+    return None if moment is None else moment - START
+
+
+class Look:
+    """What one look concluded, by subject, with plain codes and the story's own times."""
+
+    def __init__(self, assessment):
+        self.assessment = assessment
+        found = {verdict.finding.subject: verdict.decision for verdict in assessment.verdicts}
+        self.reasons = {subject: str(d.reason) for subject, d in found.items()}
+        self.decisions = {subject: (str(d.reason), relative(d.due)) for subject, d in found.items()}
+        self.details = {subject: d.detail for subject, d in found.items()}
+        self.again_at = relative(assessment.look_again_at)
+
+
+class Story:
+    """A group on port 80. An hour before the story starts, a look saw all its links healthy."""
+
+    def __init__(self, *targets, asgs=None, manifest=None, in_use=True, first_look=True, **options):
+        asgs = asgs or {}
+        kind = target_type(link(targets[0]).id) if targets else TargetType.INSTANCE
+        self.info = GroupInfo(WEB, WEB_ARN, kind, 80, "vpc-1", ("front",) if in_use else ())
+        self.targets, self.asgs, self.attachments = {}, {}, {}
+        self.instance_states = {}  # Any other instance runs. None is one that EC2 has forgotten.
+        self.interfaces = {name: "eni-first" for name in targets if kind is TargetType.IP}
+        self.outside_vpc, self.deleted_groups, self.zones = set(), set(), {}
+        self.memory, self.controls = Memory(WEB), Controls()
+        self.entries = manifest or [entry(*targets, *asgs, **options)]
+        for name, members in asgs.items():
+            self.launch(name, *members)
+        self.appear(*targets, *asgs)
+        if first_look:
+            self.look(at=-HOUR)
+
+    # What changes in AWS, with no event.
+
+    def launch(self, asg, *members, **facts):
+        self.asgs[asg] = Asg(asg, instances=dict.fromkeys(members, "InService"), **facts)
+
+    def alter(self, asg, **facts):
+        self.asgs[asg] = replace(self.asgs[asg], **facts)
+
+    def delete(self, asg):
+        self.vanish(asg)
+        del self.asgs[asg]
+
+    def appear(self, *names, health="healthy"):
+        for each in map(link, names):
+            if each.is_attachment:
+                self.attachments[each.id] = Attachment.ATTACHED
+                self.appear(*self.asgs[each.id].in_service, health=health)
+            else:
+                self.targets[each.on(80)] = Health(health)
+
+    def vanish(self, *names):
+        for each in map(link, names):
+            if each.is_attachment:
+                self.attachments.pop(each.id, None)
+                self.vanish(*self.asgs[each.id].instances)
+            else:
+                self.targets.pop(each.on(80), None)
+
+    def drain(self, name):
+        if link(name).is_attachment:
+            self.attachments[name] = Attachment.REMOVING
+        else:
+            self.targets[link(name)] = Health.DRAINING
+
+    # What retether hears.
+
+    def hear(self, *calls):
+        self.memory = record_calls(self.memory, calls)
+
+    def remove(self, *names, by, at, api=None):
+        self.vanish(*names)
+        self.hear(call("remove", *names, by=by, at=at, api=api))
+
+    def add(self, *names, by, at):
+        self.appear(*names)
+        self.hear(call("add", *names, by=by, at=at))
+
+    # What an operator does.
+
+    def publish(self, *entries):
+        self.entries = list(entries)
+
+    def hold(self, name=None, *, until):
+        self.memory = place(self.memory, Hold("ana", "patching", START, START + until, name))
+
+    def stop_everything(self, *, until):
+        self.controls = replace(self.controls, stop=Hold("ana", "freeze", START, START + until))
+
+    def release(self, name=None, *, at):
+        self.memory = release(self.memory, name, "ana", START + at)
+
+    # What retether does.
+
+    def read(self, at=0):
+        known = [target.link.id for each in self.entries for target in each.targets]
+        known += [instance for asg in self.asgs.values() for instance in asg.instances]
+        states = dict.fromkeys(known, "running") | self.instance_states
+        return Live(
+            START + at,
+            self.info,
+            dict(self.targets),
+            dict(self.asgs),
+            dict(self.attachments),
+            {instance: state for instance, state in states.items() if state},
+            dict(self.interfaces),
+            frozenset(self.outside_vpc),
+            frozenset(self.deleted_groups),
+            {Link(name): WantedTarget(Link(name), zone) for name, zone in self.zones.items()},
+        )
+
+    def look(self, at, purpose=Purpose.REPAIR, **options):
+        live = self.read(at)
+        assessment = assess(self.entries, live, self.memory, self.controls, purpose, **options)
+        if purpose is not Purpose.AUDIT:
+            self.memory = assessment.memory
+        return Look(assessment)
+
+    def claim(self, at, purpose=Purpose.REPAIR):
+        """Look, and claim every restorable link. Returns those links."""
+        seen = self.look(at, purpose)
+        gaps = restorable(seen.assessment.verdicts)
+        assert gaps, f"nothing is restorable: {seen.decisions}"
+        self.memory = claim(seen.assessment, self.info, gaps, START + at)
+        return [gap.link for gap in gaps]
+
+    def repair(self, at, purpose=Purpose.REPAIR, *, error=None, lost=False, health="healthy"):
+        """Claim, write and read back. AWS may answer with an error, or accept and lose it."""
+        links = self.claim(at, purpose)
+        if error:
+            self.memory = record_errors(self.memory, dict.fromkeys(links, error), START + at)
+        elif not lost:
+            self.appear(*(each.subject() for each in links), health=health)
+        return self.look(at, purpose, just_written=frozenset(links))
+
+    def echo(self, *names, at):
+        """The event of retether's own write comes back."""
+        self.hear(call("add", *names, by=RETETHER, at=at))
+
+    def alert(self, at, place=PLACE):
+        """Look, and send the alert that is owed, if there is one."""
+        self.look(at)
+        if not self.untold:
+            return None
+        alert = incident_alert(self.memory, self.incident, place)
+        self.memory = record_sent(self.memory, self.incident, alert.title, START + at)
+        return alert
+
+    # What is on record.
+
+    @property
+    def incident(self):
+        return self.memory.incident
+
+    @property
+    def untold(self):
+        return {str(concern.topic) for concern in self.incident.untold} if self.incident else set()
+
+    @property
+    def timeline(self):
+        return [(relative(m.at), str(m.step), *m.subjects) for m in self.incident.timeline]
+
+    @property
+    def call_times(self):
+        return [relative(each.at) for each in self.memory.calls]
+
+
+def after_repairs(times, every=20):
+    """A group whose only target Terraform removed this often, with a repair a second later."""
+    story = Story("i-a")
+    for at in range(0, times * every, every):
+        story.remove("i-a", by=TERRAFORM, at=at)
+        story.repair(at=at + 1)
+    return story
