@@ -8,13 +8,14 @@ SAM_VERSION := 1.170.*
 
 UV := .tools/uv/bin/uv
 SYNC := $(UV) sync --quiet --frozen --inexact --extra demo
-EXPORT := $(UV) export --quiet --frozen --only-group lambda --no-hashes --no-header --no-annotate
+EXPORT := $(UV) export --quiet --frozen --only-group lambda --no-header --no-annotate
 VENV := .venv/.synced
 RUN := scripts/without-aws
 PYTEST := $(RUN) .venv/bin/pytest
 SAM := scripts/sam
 BUILD := .aws-sam/build
 STACK_SET := .aws-sam/stack-set
+LOCK := functions/retether/release/requirements.txt
 
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
@@ -35,31 +36,30 @@ lint: $(VENV) ## Check style, types, and that the lock and its export are curren
 	$(RUN) .venv/bin/ruff format --check
 	$(RUN) .venv/bin/mypy
 	$(UV) lock --quiet --check
-	@$(EXPORT) | diff functions/requirements.txt - || \
-		{ echo "functions/requirements.txt is out of date: run make requirements." >&2; exit 1; }
+	@$(EXPORT) | diff $(LOCK) - || \
+		{ echo "$(LOCK) is out of date: run make requirements." >&2; exit 1; }
 
 build: .tools/sam/.installed .tools/lambda/.installed ## Check the template and build the functions
 	$(RUN) $(SAM) validate --lint
 	$(RUN) $(SAM) build --build-dir $(BUILD)
-	scripts/finish-build $(BUILD)
 
 deploy: build ## Deploy with your AWS credentials. Takes PARAMETERS="ReadOnly=true ..."
 	$(SAM) deploy --template-file $(BUILD)/template.yaml --stack-name $(STACK) --resolve-s3 \
 		--capabilities CAPABILITY_IAM --no-fail-on-empty-changeset \
 		$(if $(PARAMETERS),--parameter-overrides $(PARAMETERS)) $(ARGS)
 
-stack-set: $(VENV) build ## Package the stack for a roll-out across an organisation
-	$(RUN) .venv/bin/python infra/package.py template.yaml $(BUILD)/Worker $(STACK_SET)
+stack-set: $(VENV) .tools/sam/.installed ## Package the stack for a roll-out across an organisation
+	$(RUN) .venv/bin/retether package $(STACK_SET)
 	$(RUN) .tools/sam/bin/cfn-lint infra/*.yaml $(STACK_SET)/*.json
 
-requirements: $(UV) ## Export functions/requirements.txt from uv.lock
-	@$(EXPORT) --output-file functions/requirements.txt
+requirements: $(UV) ## Export the functions' dependencies from uv.lock
+	@$(EXPORT) --output-file $(LOCK)
 
 bench: $(VENV) build .tools/custodian/.installed ## Measure speed and cost beside the peers
 	.venv/bin/python -m compileall -q functions/retether
 	$(RUN) .venv/bin/python -m benchmarks $(ARGS)
 
-test-artifact: $(VENV) build .tools/ric/.installed ## Run the built functions under Lambda's runtime client
+test-artifact: $(VENV) build .tools/ric/.installed .tools/packager/.installed ## Run the packaged functions under Lambda's runtime client
 	$(PYTEST) -m artifact $(ARGS)
 
 test-browser: $(VENV) ## Test the HTML report in Chromium
@@ -106,6 +106,12 @@ $(VENV): pyproject.toml uv.lock | $(UV)
 
 .tools/lambda/.installed: scripts/install-lambda-python | $(UV)
 	scripts/install-lambda-python
+	@touch $@
+
+# The command line on Lambda's Python, so that it packages for that runtime.
+.tools/packager/.installed: .tools/lambda/.installed pyproject.toml uv.lock
+	UV_PROJECT_ENVIRONMENT=$(@D) $(UV) sync --quiet --frozen --no-dev --no-install-project \
+		--python .tools/lambda/bin/python
 	@touch $@
 
 .tools/ric/.installed: .tools/lambda/.installed

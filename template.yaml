@@ -232,6 +232,7 @@ Resources:
 
   Worker:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Description: Repairs the groups that events and sweeps point at
       Handler: retether.handlers.worker.handler
@@ -337,6 +338,7 @@ Resources:
 
   Sweep:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Description: Queues every protected group that has a gap
       Handler: retether.handlers.sweep.handler
@@ -407,6 +409,7 @@ Resources:
 
   Audit:
     Type: AWS::Serverless::Function
+    Metadata: {BuildMethod: makefile}
     Properties:
       Description: Reports gaps
       Handler: retether.handlers.audit.handler

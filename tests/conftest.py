@@ -52,17 +52,23 @@ def fleet(box):
 
 
 @pytest.fixture
+def without_dependencies(monkeypatch):
+    """Packaging then needs no network. The tests marked `artifact` package everything."""
+    monkeypatch.setattr("retether.release.code._download", lambda python, folder: None)
+
+
+@pytest.fixture
 def cli(box, monkeypatch, capfd):
     """Runs a command in this process, against the sandbox and on its clock."""
 
-    def run(*arguments, stdin="", actor=OPERATOR):
+    def run(*arguments, stdin="", actor=OPERATOR, clock=None):
         def session(profile, region):
             return box.session(actor, region or "us-east-1")
 
         capfd.readouterr()
         with monkeypatch.context() as patch:
             patch.setattr("retether.aws.session._new_session", session)
-            patch.setattr("retether.aws.session.SystemClock", lambda: box.clock)
+            patch.setattr("retether.aws.session.SystemClock", lambda: clock or box.clock)
             patch.setattr(sys, "argv", ["retether", *map(str, arguments)])
             patch.setattr(sys, "stdin", TextIOWrapper(BytesIO(stdin.encode())))
             with pytest.raises(SystemExit) as exited:

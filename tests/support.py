@@ -24,6 +24,20 @@ class Ran:
         return json.loads(self.out)
 
 
+class RunningClock:
+    """For a command that waits for the stack: while it sleeps, the sandbox carries on."""
+
+    def __init__(self, box):
+        self._box = box
+
+    def now(self):
+        return self._box.clock.now()
+
+    def sleep_until(self, moment):
+        if moment > self.now():
+            self._box.run(moment - self.now())
+
+
 def manifest(*target_groups, classic=(), mode="enforce", **settings):
     groups = {"target_groups": target_groups, "classic_load_balancers": classic}
     return json.dumps({"version": 1, "mode": mode, **settings, **groups})

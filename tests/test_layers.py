@@ -12,14 +12,19 @@ MAY_IMPORT = {
     "manifest": BASE | {"core"},
     "terraform": BASE | {"core", "manifest"},
     "aws": BASE | {"clock", "core", "manifest"},
+    "release": BASE | {"core"},
     "service": BASE | {"clock", "core", "manifest", "terraform", "aws"},
     "handlers": BASE | {"clock", "core", "aws", "service"},
-    "cli": BASE | {"clock", "core", "manifest", "terraform", "aws", "service", "sandbox"},
-    "sandbox": BASE | {"clock", "handlers"},
+    "cli": BASE
+    | {"clock", "core", "manifest", "terraform", "aws", "service", "sandbox"}
+    | {"operations", "release"},
+    "operations": BASE | {"clock", "core", "manifest", "terraform", "aws", "release", "service"},
+    "sandbox": BASE | {"clock", "handlers", "release"},
 }
 ONLY_IN = {
     "boto3": {"aws", "sandbox"},
     "botocore": {"aws", "sandbox"},
+    "samtranslator": {"release"},
     "moto": {"sandbox"},
     "typer": {"cli"},
     "rich": {"cli"},

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from retether.errors import RetetherError
 from retether.sandbox.actors import CONSOLE, TERRAFORM
 from tests.sandbox.support import api_events, received, refused
 
@@ -98,8 +99,14 @@ def test_a_mistake_in_the_template_loses_the_event(start, mistake):
 
 
 def test_a_misspelt_operator_fails_the_deployment(start):
-    with refused("InvalidEventPatternException"):
+    with pytest.raises(RetetherError, match="ManifestRule was refused: Unrecognized match type"):
         start(edit=("prefix: manifests/", "prefx: manifests/"))
+
+
+def test_a_policy_statement_about_two_queues_fails_the_deployment(start):
+    one = "Resource: !GetAtt DeadLetterQueue.Arn"
+    with pytest.raises(RetetherError, match=r"DeadLetterQueuePolicy .* exactly one resource"):
+        start(edit=(one, "Resource: [!GetAtt Queue.Arn, !GetAtt DeadLetterQueue.Arn]"))
 
 
 def test_a_pattern_matches_inside_an_array_of_objects(box, fleet):

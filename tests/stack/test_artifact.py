@@ -1,12 +1,17 @@
-"""What `make build` leaves, run as Lambda runs it, against the sandbox over HTTP."""
+"""The packaged functions, run as Lambda runs it, against the sandbox over HTTP."""
 
 import json
+import os
+import subprocess
 import time
 from contextlib import ExitStack
+from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from samtranslator.yaml_helper import yaml_parse
 
+from retether.clock import SystemClock
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import ManualClock, Options, Sandbox
 from tests.stack.iam import assert_calls_allowed
@@ -17,6 +22,7 @@ from tests.support import entry, group_of_instances, group_with_asg, manifest
 pytestmark = pytest.mark.artifact
 
 BUILD = ROOT / ".aws-sam/build"
+PACKAGER = ROOT / ".tools/packager"
 FUNCTIONS = ["Worker", "Sweep", "Audit"]
 
 
@@ -30,20 +36,35 @@ class WallClock(ManualClock):
         time.sleep(max(0, moment - time.time()))
 
 
-def built(function):
-    template = yaml_parse((BUILD / "template.yaml").read_text())
-    return template["Resources"][function]["Properties"]
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """The folder that `retether package` writes, on the Python that the runtime client has."""
+    folder, python = tmp_path_factory.mktemp("release"), PACKAGER / "bin/python"
+    environ = os.environ | {"PYTHONPATH": str(ROOT / "functions")}
+    subprocess.run([python, "-B", "-m", "retether", "package", folder], env=environ, check=True)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def code(release, tmp_path_factory):
+    folder, (archive,) = tmp_path_factory.mktemp("task"), release.glob("*.zip")
+    ZipFile(archive).extractall(folder)
+    return folder
+
+
+def contents(folder):
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {p.relative_to(folder): p.suffix == ".pyc" or p.read_bytes() for p in files}
 
 
 @pytest.fixture
-def box(tmp_path):
+def box(code, tmp_path):
     options = Options(sweep_seconds=0, healthy_after_seconds=0)
     with Sandbox(options, WallClock()) as box, ExitStack() as processes:
         endpoint = box.serve()
         for name, function in box.functions.items():
             environ = function.environ | box.environment(endpoint, function.actor)
-            code, handler = BUILD / built(name)["CodeUri"], built(name)["Handler"]
-            log = tmp_path / f"{name}.log"
+            handler, log = function.resource.properties["Handler"], tmp_path / f"{name}.log"
             function.handler = processes.enter_context(running(code, handler, environ, log))
         yield box
         assert box.crashes == []
@@ -53,18 +74,21 @@ def box(tmp_path):
 def test_the_worker_repairs_outages_from_their_events(box, fleet):
     instances = group_of_instances(fleet, "api")
     group_with_asg(fleet, "web", "web-blue")
+    old = group_of_instances(fleet, "old", classic=True)
     box.run()
     wanted = entry("api", targets=instances), entry("web", asgs=["web-blue"])
-    fleet.publish("fleet.yaml", manifest(*wanted))
+    fleet.publish("fleet.yaml", manifest(*wanted, classic=[entry("old", targets=old)]))
     box.run()
 
     fleet.deregister("api", *instances, by=TERRAFORM)
+    fleet.deregister("old", *old, by=TERRAFORM)
     fleet.detach("web-blue", "web", by=TERRAFORM)
     box.run()
 
     assert fleet.registered("api") == set(instances)
+    assert fleet.registered("old") == set(old)
     assert fleet.attached("web") == {"web-blue"}
-    assert {alert.attributes["group"] for alert in box.alerts} == {"api", "web"}
+    assert {alert.attributes["group"] for alert in box.alerts} == {"api", "old", "web"}
 
 
 def test_the_audit_reports_a_gap_and_the_sweep_has_it_repaired(box, fleet, tmp_path):
@@ -84,17 +108,34 @@ def test_the_audit_reports_a_gap_and_the_sweep_has_it_repaired(box, fleet, tmp_p
     assert [line["ProtectedGroups"] for line in lines if "_aws" in line] == [[1]]
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
-def test_every_module_has_bytecode_that_needs_no_check(function):
-    sources = list((BUILD / built(function)["CodeUri"]).rglob("*.py"))
-    compiled = (path.parent / "__pycache__" / f"{path.stem}.cpython-313.pyc" for path in sources)
+def test_the_zip_is_under_ten_megabytes(release):
+    assert [path.stat().st_size < 10_000_000 for path in release.glob("*.zip")] == [True]
+
+
+def test_every_module_has_bytecode_that_needs_no_check(code):
+    compiled = (p.parent / "__pycache__" / f"{p.stem}.cpython-313.pyc" for p in code.rglob("*.py"))
     unchecked_hash = 1  # PEP 552
     assert {path.read_bytes()[4] for path in compiled} == {unchecked_hash}
 
 
-@pytest.mark.parametrize("function", FUNCTIONS)
-def test_nothing_of_the_command_line_is_shipped(function):
-    code = BUILD / built(function)["CodeUri"]
+def test_nothing_of_the_command_line_is_shipped(code):
     packages = {path.parent.name for path in code.glob("retether/*/__init__.py")}
     assert packages == {"aws", "core", "handlers", "manifest", "service"}
-    assert {path.name for path in code.iterdir()}.isdisjoint({"moto", "rich", "typer"})
+    assert {path.name for path in code.iterdir()}.isdisjoint({"awscrt", "moto", "rich", "typer"})
+
+
+@pytest.mark.parametrize("function", FUNCTIONS)
+def test_sam_builds_the_same_files(code, function):
+    template = yaml_parse((BUILD / "template.yaml").read_text())
+    assert contents(BUILD / template["Resources"][function]["Properties"]["CodeUri"]) == contents(
+        code
+    )
+
+
+def test_make_deploy_deploys_to_the_region_that_the_commands_use():
+    with Sandbox(Options(stack=False), SystemClock()) as box:
+        environ = os.environ | box.environment(box.serve()) | {"AWS_DEFAULT_REGION": "eu-west-1"}
+        # `make build` has just run, and is not run again.
+        command = ["make", "--old-file=build", "deploy", "PARAMETERS=ReadOnly=true"]
+        subprocess.run(command, cwd=ROOT, env=environ, stdin=subprocess.DEVNULL, check=True)
+        assert box.stack.parameters["ReadOnly"] == "true"

@@ -4,12 +4,18 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
+from retether.clock import SystemClock
+from retether.sandbox.actors import TERRAFORM
+from retether.sandbox.fleet import Fleet
+from retether.sandbox.sandbox import Options, Sandbox
 from tests.stack.readme import PATIENCE_SECONDS, Terminal, local_commands
 from tests.stack.support import ROOT
 from tests.support import entry, group_of_instances, manifest
+from tests.terraform.real.workspace import eventually
 
 pytestmark = pytest.mark.install
 
@@ -82,6 +88,27 @@ def test_with_no_extra_an_audit_runs_and_the_demo_gives_the_fix(
     audit = run(retether, "audit", cwd=tmp_path, code=1, **box.environment(box.serve()))
     assert lost in audit.stdout
     assert "retether[demo]" in run(retether, "demo", cwd=tmp_path, code=2).stderr
+
+
+def test_a_wheel_deploys_a_stack_that_repairs_and_verifies(addresses, tmp_path):
+    """The environment is made without pip, as `uv tool install` makes one."""
+    run(UV, "venv", "--python", sys.executable, "venv", cwd=tmp_path)
+    run(UV, "pip", "install", "--python", "venv", addresses["wheel"], cwd=tmp_path)
+    options = Options(stack=False, healthy_after_seconds=0, sweep_seconds=0)
+    with Sandbox(options, SystemClock()) as box:
+        fleet, environ = Fleet(box), box.environment(box.serve())
+        retether = partial(run, tmp_path / "venv/bin/retether", cwd=tmp_path, **environ)
+        web = group_of_instances(fleet)
+        (tmp_path / "web.json").write_text(manifest(entry("web", targets=web)))
+
+        retether("deploy", "--yes")
+        retether("publish", "web.json", "--yes")
+        fleet.deregister("web", *web, by=TERRAFORM)
+
+        eventually(lambda: fleet.registered("web"), set(web), seconds=30)
+        assert "Nothing to change" in retether("deploy").stdout
+        box.deny_repairs()
+        assert "not authorized" in retether("verify", "--yes", code=1).stdout
 
 
 def test_the_readmes_local_commands_run(repository, tmp_path):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from retether.sandbox.actors import Actor, assumed_role
-from retether.sandbox.options import ACCOUNT, REGION, STACK_NAME
+from retether.sandbox.options import ACCOUNT, REGION
 from retether.sandbox.template import Stack
 from tests.stack import tour
 from tests.stack.iam import DENIED, Policy, enforce, requests_of
@@ -16,27 +16,8 @@ from tests.terraform.support import ATTACHMENT, change, encoded, plan, state
 PIPELINE = Actor("pipeline", assumed_role("pipeline", "build"))
 
 
-class Importing(Stack):
-    """A stack beside the sandbox's, whose exports it can import."""
-
-    def __init__(self, box, path, parameters):
-        exported = (key for key, each in box.template["Outputs"].items() if "Export" in each)
-        self._exports = {_export_name(box, key): box.outputs[key] for key in exported}
-        super().__init__(path, parameters)
-
-    def _apply(self, function, argument):
-        if function == "Fn::ImportValue":
-            return self._exports[self._resolve(argument)]
-        return super()._apply(function, argument)
-
-
-def _export_name(box, output):
-    name = box.template["Outputs"][output]["Export"]["Name"]["Fn::Sub"]
-    return name.replace("${AWS::StackName}", STACK_NAME)
-
-
 def document(box, name, **parameters):
-    stack = Importing(box, ROOT / f"infra/{name}-policy.yaml", parameters)
+    stack = Stack(ROOT / f"infra/{name}-policy.yaml", parameters, imports=box.stack.exports)
     return stack.resources["Policy"].properties["PolicyDocument"]
 
 

@@ -1,13 +1,11 @@
 """The roll-out across an organisation. moto has the StackSets API, but not the resource type."""
 
-import os
-from zipfile import ZipFile
-
 import boto3
 import pytest
 from moto import mock_aws
 
-from infra.package import package
+from retether.release.code import own_python
+from retether.release.package import Release
 from retether.sandbox.options import ACCOUNT, REGION
 from retether.sandbox.template import Stack
 from tests.stack.support import ROOT
@@ -20,15 +18,8 @@ UNUSUAL = {
     "AlertEmail": "on-call@example.com",
     "WriteTag": "production",
     "LogRetentionDays": "7",
+    "WorkerMemory": "512",
 }
-
-
-@pytest.fixture
-def module(tmp_path):
-    path = tmp_path / "code/retether/__init__.py"
-    path.parent.mkdir(parents=True)
-    path.write_text("")
-    return path
 
 
 @pytest.fixture
@@ -37,22 +28,14 @@ def output(tmp_path):
 
 
 @pytest.fixture
-def release(module, output):
-    return package(TEMPLATE, module.parents[1], output)
+def release(output, without_dependencies):
+    packaged = Release()
+    packaged.write_to(output)
+    return packaged.name
 
 
 def stack_set(**parameters):
     return Stack(ROOT / "infra/stack-set.yaml", parameters).resources["StackSet"].properties
-
-
-def test_a_release_changes_with_its_code_and_not_with_the_time(module, output, release):
-    assert ZipFile(output / f"{release}.zip").namelist() == ["retether/__init__.py"]
-    os.utime(module, (1e9, 1e9))
-    assert package(TEMPLATE, module.parents[1], output) == release
-    module.write_text("changed = True")
-    later = package(TEMPLATE, module.parents[1], output)
-    assert later != release
-    assert {path.stem for path in output.iterdir()} == {later}
 
 
 @pytest.mark.parametrize("parameters", [{}, {"WriteTag": "production"}, UNUSUAL])
@@ -62,10 +45,10 @@ def test_each_account_gets_the_same_stack_as_make_deploy_gives(output, release, 
     passed = {p["ParameterKey"]: p["ParameterValue"] for p in stack_set(**parameters)["Parameters"]}
     rolled_out, deployed = Stack(packaged, passed), Stack(TEMPLATE, parameters)
 
-    assert passed.keys() == rolled_out.parameters.keys()
+    assert passed.keys() == rolled_out.parameters.keys() - {"CodeBucket"}
     for function in deployed.of_type("AWS::Lambda::Function"):
         code = {"S3Bucket": f"retether-code-{ACCOUNT}-{REGION}", "S3Key": f"{release}.zip"}
-        function.properties["Code"] = code
+        function.properties.update(Code=code, Runtime=f"python{own_python()}")
     assert rolled_out.resources == deployed.resources
 
 
@@ -120,6 +103,7 @@ def test_every_account_of_a_unit_gets_a_stack_in_every_region(aws, output, relea
     declared = stack_set(Release=release, CreateDashboard="false", **where)
     (instances,) = declared.pop("StackInstancesGroup")
     preferences = declared.pop("OperationPreferences")
+    preferences["FailureToleranceCount"] = int(preferences["FailureToleranceCount"])
     cloudformation = aws.client("cloudformation")
     cloudformation.create_stack_set(**declared)
     cloudformation.create_stack_instances(

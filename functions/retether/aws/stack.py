@@ -12,6 +12,7 @@ from retether.errors import AwsError, RetetherError
 class Stack(Struct, frozen=True):
     id: str
     name: str
+    description: str
     status: str
     created_at: float
     outputs: Mapping[str, str]
@@ -46,6 +47,7 @@ def describe_stack(aws: Aws, name_or_id: str) -> Stack | None:
     return Stack(
         found["StackId"],
         found["StackName"],
+        found.get("Description", ""),
         found["StackStatus"],
         found["CreationTime"].timestamp(),
         {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},

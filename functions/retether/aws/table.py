@@ -76,6 +76,9 @@ class Table:
             raise
         return revision
 
+    def delete(self, kind: str, name: str) -> None:
+        self._aws.dynamodb.delete_item(TableName=self._name, Key=_key(kind, name))
+
 
 def _key(kind: str, name: str) -> Item:
     return {"kind": {"S": kind}, "name": {"S": name}}

@@ -11,6 +11,7 @@ from retether.cli.commands import (
     audit,
     check_plan,
     demo,
+    deploy,
     doctor,
     holds,
     import_,
@@ -21,6 +22,7 @@ from retether.cli.commands import (
     snapshot,
     terraform,
     validate,
+    verify,
 )
 from retether.cli.options import Exit
 from retether.cli.output import note, say
@@ -34,7 +36,8 @@ app = typer.Typer(
     epilog="Example: retether audit --manifest web.yaml",
 )
 _PANELS = {
-    "Protect": (snapshot, validate, publish, manifests, doctor),
+    "Install": (deploy, verify, doctor),
+    "Protect": (snapshot, validate, publish, manifests),
     "On call": (audit, incidents, holds),
     "Terraform": (check_plan, import_, terraform),
     "Try it": (demo, sandbox),

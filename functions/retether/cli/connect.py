@@ -16,6 +16,7 @@ from retether.cli.options import DEFAULT_STACK
 from retether.cli.output import note
 from retether.core.desired import Desired
 from retether.core.messages import Check, Survey
+from retether.core.text import command
 from retether.errors import AwsError, RetetherError
 from retether.manifest.parse import MAX_BYTES, load
 from retether.manifest.schema import SUFFIXES
@@ -57,7 +58,7 @@ class Connection:
         if self.deployed is None:
             raise RetetherError(
                 f"There is no stack named {self.stack_name} in {self.aws.region}: deploy it with "
-                "`make deploy`, or choose another with --stack, --region or --profile."
+                "`retether deploy`, or choose another with --stack, --region or --profile."
             )
         return self.deployed
 
@@ -79,6 +80,11 @@ class Connection:
             return self.store if self.deployed else Store(LocalRecords(), self.aws.clock)
         except AwsError as error:
             return Store(LocalRecords(error), self.aws.clock)
+
+    def command(self, *words: str) -> str:
+        """A retether command that reaches this same stack."""
+        stack = () if self.stack_name == DEFAULT_STACK else ("--stack", self.stack_name)
+        return command("retether", *words, *stack, *self.aws.options)
 
     def account(self) -> str:
         return self.aws.identity.account

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.text import Text
 
 from retether.core.text import printable
+from retether.errors import RetetherError
 
 PIPE_WIDTH = 10_000
 
@@ -66,6 +67,13 @@ def agrees(question: str) -> bool:
     except typer.Abort:  # It would exit 1, which is an answer.
         note("")
         return False
+
+
+def confirm(question: str, yes: bool, refusal: str) -> None:
+    """Raises with `refusal` unless --yes was given, or a person at a terminal agrees."""
+    if not (yes or (can_ask() and agrees(question))):
+        fix = "" if can_ask() else f"\nThere is no terminal to ask this on: {question} Add --yes."
+        raise RetetherError(refusal + fix)
 
 
 def can_ask() -> bool:

@@ -8,7 +8,7 @@ from retether.cli.report import print_findings
 from retether.core.changes import LinkChange, Overlap
 from retether.core.findings import Finding, Outcome, Reason
 from retether.core.text import count, listing, printable
-from retether.service.preview import Preview
+from retether.operations.preview import Preview
 
 MOST_ROUTINE_ROWS = 20
 """For links added and overlaps. What is withdrawn or repaired is always shown in full."""

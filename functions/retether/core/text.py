@@ -18,11 +18,13 @@ def command(*words: str) -> str:
     return printable(shlex.join(words))
 
 
-def suggestion(name: str, known: Iterable[str]) -> str:
+def suggestion(
+    name: str, known: Iterable[str], otherwise: str = "Check the spelling and the Region."
+) -> str:
     from difflib import get_close_matches
 
     close = get_close_matches(name, sorted(known), 1)
-    return f"Did you mean {close[0]}?" if close else "Check the spelling and the Region."
+    return f"Did you mean {close[0]}?" if close else otherwise
 
 
 def backtick_fence(text: str, shortest: int = 1) -> str:

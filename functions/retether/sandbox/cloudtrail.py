@@ -21,6 +21,14 @@ def source_of(call: Call) -> str:
     return "autoscaling" if call.service == "autoscaling" else "elasticloadbalancing"
 
 
+def start_account_trail(s3: Any, cloudtrail: Any) -> None:
+    """The trail that most accounts have already."""
+    name = "sandbox-trail"
+    s3.create_bucket(Bucket=name)
+    cloudtrail.create_trail(Name=name, S3BucketName=name, IsMultiRegionTrail=True)
+    cloudtrail.start_logging(Name=name)
+
+
 def is_logging() -> bool:
     """Whether some trail records this Region's management writes."""
     trails = cloudtrail_backends[ACCOUNT][REGION].describe_trails(include_shadow_trails=True)

@@ -12,7 +12,7 @@ from retether.errors import RetetherError
 @contextmanager
 def isolated() -> Iterator[None]:
     """Hide the user's AWS settings. Import the sandbox inside: moto reads them as it loads."""
-    if not all(map(find_spec, ("moto", "samtranslator", "flask"))):
+    if not all(map(find_spec, ("moto", "flask"))):
         raise RetetherError(
             "The sandbox needs the demo extra: install retether[demo], as in: pip install '.[demo]'"
         )

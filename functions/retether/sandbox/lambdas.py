@@ -1,4 +1,4 @@
-"""The stack's functions and their triggers, and Lambda's API for them."""
+"""The stacks' functions and their triggers, and Lambda's API for them."""
 
 import json
 from collections import deque
@@ -22,21 +22,15 @@ Job = Callable[[], Invocation]
 
 
 class Lambdas:
-    def __init__(self, stack: Stack, gateway: Gateway, clock: Clock, telemetry: Telemetry) -> None:
+    def __init__(self, gateway: Gateway, clock: Clock, telemetry: Telemetry) -> None:
         self.invocations: list[Invocation] = []
-        self.functions = {
-            resource.logical_id: Function(resource, gateway, clock, telemetry, self.invocations)
-            for resource in stack.of_type("AWS::Lambda::Function")
-        }
-        self._by_name = {
-            name: function
-            for function in self.functions.values()
-            for name in (function.resource.name, function.resource.arn)
-        }
-        self.pollers = [
-            Poller(r, self._by_name[r.properties["FunctionName"]], gateway, clock, self.invocations)
-            for r in stack.of_type("AWS::Lambda::EventSourceMapping")
-        ]
+        self.functions: dict[str, dict[str, Function]] = {}
+        """By stack, then logical id."""
+        self._pollers: dict[str, list[Poller]] = {}
+        self._by_name: dict[str, Function] = {}
+        self._gateway = gateway
+        self._clock = clock
+        self._telemetry = telemetry
         self._queued: deque[Job] = deque()
         # Each gives None for what is not the stack's, and moto then answers.
         gateway.answers |= {
@@ -47,6 +41,30 @@ class Lambdas:
             ("lambda", "GetEventSourceMapping"): self._update_mapping,
             ("lambda", "UpdateEventSourceMapping"): self._update_mapping,
         }
+
+    @property
+    def pollers(self) -> list[Poller]:
+        return [poller for of_stack in self._pollers.values() for poller in of_stack]
+
+    def host(self, name: str, stack: Stack | None) -> None:
+        """Replace the functions of the stack of this name. Each starts cold."""
+        gateway, clock, invocations = self._gateway, self._clock, self.invocations
+        self.functions[name] = {
+            resource.logical_id: Function(resource, gateway, clock, self._telemetry, invocations)
+            for resource in (stack.of_type("AWS::Lambda::Function") if stack else ())
+        }
+        self._by_name = {
+            key: function
+            for of_stack in self.functions.values()
+            for function in of_stack.values()
+            for key in (function.resource.name, function.resource.arn)
+        }
+        self._pollers[name] = [
+            Poller(
+                each, self._by_name[each.properties["FunctionName"]], gateway, clock, invocations
+            )
+            for each in (stack.of_type("AWS::Lambda::EventSourceMapping") if stack else ())
+        ]
 
     def invoke_later(self, name: str, event: Any) -> None:
         self._queued.append(partial(self._by_name[name].invoke, event))

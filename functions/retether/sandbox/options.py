@@ -50,6 +50,8 @@ class Options:
     trail: bool = True
     stack: bool = True
     """Whether the account starts with the stack deployed."""
+    most_function_mb: int = 10_240
+    """Some new accounts allow only 512."""
     parameters: Mapping[str, str] = field(default_factory=dict)
     template: Path | None = None
     seed: int = 0

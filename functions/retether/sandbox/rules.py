@@ -16,7 +16,7 @@ from retether.errors import RetetherError
 from retether.sandbox.calls import Json
 from retether.sandbox.clock import timestamp
 from retether.sandbox.options import ACCOUNT, REGION
-from retether.sandbox.template import Stack
+from retether.sandbox.template import Resource, Stack
 
 _PRINCIPAL = "events.amazonaws.com"
 _UNIT_SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
@@ -40,21 +40,27 @@ class Rules:
     """Reads the rules from moto each time, so that DisableRule and the like take effect."""
 
     def __init__(
-        self,
-        stack: Stack,
-        clock: Clock,
-        period: float | None,
-        invoke_later: Callable[[str, Any], None],
+        self, clock: Clock, period: float | None, invoke_later: Callable[[str, Any], None]
     ) -> None:
-        self._stack = stack
         self._clock = clock
+        self._period = period
         self._invoke_later = invoke_later
+        self._stacks: dict[str, Stack | None] = {}
+        self._periods: dict[str, float] = {}
+        self._due: dict[str, float] = {}
+
+    def host(self, name: str, stack: Stack | None) -> None:
+        """Follow the schedules and permissions of the stack of this name."""
+        self._stacks[name] = stack
         self._periods = {
-            rule.name: _seconds(expression) if period is None else period
-            for rule in stack.of_type("AWS::Events::Rule")
-            if (expression := rule.properties.get("ScheduleExpression")) and period != 0
+            rule.name: _seconds(expression) if self._period is None else self._period
+            for rule in self._of_type("AWS::Events::Rule")
+            if (expression := rule.properties.get("ScheduleExpression")) and self._period != 0
         }
-        self._due = {name: clock.now() + seconds for name, seconds in self._periods.items()}
+        self._due = {
+            rule: self._due.get(rule, self._clock.now() + seconds)
+            for rule, seconds in self._periods.items()
+        }
 
     def matching(self, event: Json) -> list[Any]:
         return [rule for rule in _enabled() if rule.event_pattern.matches_event(event)]
@@ -84,12 +90,15 @@ class Rules:
             elif not _enqueue(rule, target["Arn"], body):
                 _enqueue(rule, target.get("DeadLetterConfig", {}).get("Arn", ""), body)
 
+    def _of_type(self, kind: str) -> list[Resource]:
+        return [each for stack in self._stacks.values() if stack for each in stack.of_type(kind)]
+
     def _may_invoke(self, rule: Any, arn: str) -> bool:
         return any(
             given["FunctionName"] in (arn, arn.rpartition(":")[2])
             and given["Principal"] == _PRINCIPAL
             and given.get("SourceArn", rule.arn) == rule.arn
-            for given in (r.properties for r in self._stack.of_type("AWS::Lambda::Permission"))
+            for given in (r.properties for r in self._of_type("AWS::Lambda::Permission"))
         )
 
 

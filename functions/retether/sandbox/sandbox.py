@@ -8,22 +8,26 @@ from typing import Any, Self
 from botocore.config import Config
 
 from retether.clock import Clock
-from retether.sandbox.actors import ANYONE, BACKSTAGE, SETUP, Actor
-from retether.sandbox.calls import Call, Fault, Killed
+from retether.release.template import source_text
+from retether.sandbox.actors import ANYONE, BACKSTAGE, CLOUDFORMATION, SETUP, Actor
+from retether.sandbox.calls import Call, Fault, Json, Killed
 from retether.sandbox.clock import ManualClock
+from retether.sandbox.cloudformation.api import CloudFormation
+from retether.sandbox.cloudformation.resources import Provisioner
+from retether.sandbox.cloudtrail import start_account_trail
 from retether.sandbox.corrections.patches import corrected_moto
-from retether.sandbox.deploy import CloudFormation, deploy, start_account_trail
 from retether.sandbox.events import Events
-from retether.sandbox.functions import Invocation
+from retether.sandbox.functions import Function, Invocation
 from retether.sandbox.gateway import Gateway
 from retether.sandbox.lambdas import Lambdas
-from retether.sandbox.options import REGION, Options
+from retether.sandbox.options import REGION, STACK_NAME, Options
 from retether.sandbox.pump import Pump
 from retether.sandbox.rules import Rules
 from retether.sandbox.server import serving
 from retether.sandbox.sessions import SECRET_KEY, bound_session
 from retether.sandbox.telemetry import Telemetry
-from retether.sandbox.template import Stack
+from retether.sandbox.template import Resource, Stack
+from retether.sandbox.wire import LINK_SERVICES
 
 __all__ = ["Call", "Fault", "Killed", "ManualClock", "Options", "Sandbox"]
 
@@ -32,33 +36,27 @@ _moto_in_use = Lock()
 
 
 class Sandbox:
-    """An empty account with the stack deployed. moto is global, so one is open at a time."""
+    """An account, usually with the stack deployed. moto is global, so one is open at a time."""
 
     def __init__(self, options: Options | None = None, clock: Clock | None = None) -> None:
         self.options = options = options or Options()
         self.clock = clock = clock or ManualClock()
-        stack = Stack(options.template, options.parameters)
-        self.template = stack.template
-        """As SAM's translator leaves it."""
-        self.resources = stack.resources
-        """By logical id, with conditions and references resolved."""
-        self.outputs = stack.outputs
-
         self.gateway = gateway = Gateway(options, clock)
         self.calls = gateway.calls
         self.before_call = gateway.before_call
         self.after_call = gateway.after_call
 
-        telemetry = Telemetry({topic.arn for topic in stack.of_type("AWS::SNS::Topic")})
+        self._telemetry = telemetry = Telemetry()
         gateway.listeners.append(telemetry.on_call)
         self.alerts, self.metrics, self.logs = telemetry.alerts, telemetry.metrics, telemetry.logs
 
-        self._lambdas = lambdas = Lambdas(stack, gateway, clock, telemetry)
-        self.functions, self.invocations = lambdas.functions, lambdas.invocations
-        rules = Rules(stack, clock, options.sweep_seconds, lambdas.invoke_later)
+        self._lambdas = lambdas = Lambdas(gateway, clock, telemetry)
+        self.invocations = lambdas.invocations
+        self._rules = rules = Rules(clock, options.sweep_seconds, lambdas.invoke_later)
         self.events = Events(options, clock, gateway, rules)
         self._pump = Pump(clock, gateway, self.events, rules, lambdas)
-        gateway.answers |= CloudFormation(stack, clock.now()).answers
+        self._cloudformation = CloudFormation(clock, self._provisioner(CLOUDFORMATION), self._host)
+        gateway.answers |= self._cloudformation.answers
 
         self._sessions: dict[tuple[Actor, str], Any] = {}
         self._clients: dict[tuple[Actor, str, str], Any] = {}
@@ -69,10 +67,13 @@ class Sandbox:
             opened.enter_context(corrected_moto(clock, options.seed, self.events.on_object))
             opened.enter_context(telemetry.capturing_logs())
             opened.callback(setattr, gateway, "closed", True)
-            backstage = partial(self.client, actor=BACKSTAGE)
-            deploy(stack, backstage)
+            if options.stack:
+                stack = Stack(options.template or source_text(), options.parameters)
+                self._cloudformation.start_with(stack, self._provisioner(BACKSTAGE))
             if options.trail:
-                start_account_trail(backstage)
+                start_account_trail(
+                    self.client("s3", BACKSTAGE), self.client("cloudtrail", BACKSTAGE)
+                )
             if not isinstance(clock, ManualClock):
                 opened.enter_context(self._pump.in_background())
             self._opened = opened.pop_all()
@@ -85,6 +86,30 @@ class Sandbox:
 
     def close(self) -> None:
         self._opened.close()
+
+    @property
+    def stack(self) -> Stack:
+        if stack := self._cloudformation.running(STACK_NAME):
+            return stack
+        raise LookupError(f"No stack named {STACK_NAME} is running.")
+
+    @property
+    def template(self) -> Json:
+        """As SAM's translator leaves it."""
+        return self.stack.template
+
+    @property
+    def resources(self) -> dict[str, Resource]:
+        """By logical id, with conditions and references resolved."""
+        return self.stack.resources
+
+    @property
+    def outputs(self) -> dict[str, str]:
+        return self.stack.outputs
+
+    @property
+    def functions(self) -> dict[str, Function]:
+        return self._lambdas.functions.get(STACK_NAME, {})
 
     def session(self, actor: Actor = SETUP, region: str = REGION) -> Any:
         """A boto3 session whose calls reach only this sandbox."""
@@ -149,6 +174,16 @@ class Sandbox:
     def rate_limits(self, on: bool) -> None:
         self.gateway.rate_limits = on
 
+    def deny_repairs(self) -> None:
+        """Refuse the functions' writes to links, as an organisation's policy might."""
+
+        def deny(call: Call) -> None:
+            if call.function and call.service in LINK_SERVICES and call.writes:
+                message = f"{call.actor.arn} is not authorized to perform: {call.operation}"
+                raise Fault("AccessDenied", 403, message)
+
+        self.before_call.append(deny)
+
     def stale_reads(self, seconds: float, chance: float = 1) -> None:
         """Show targets, attachments and members as they were this long ago. 0 ends it."""
         self.gateway.stale_seconds, self.gateway.stale_chance = seconds, chance
@@ -164,6 +199,19 @@ class Sandbox:
 
     def dead_letters(self) -> list[str]:
         return self._bodies([poller.queue.dead_letter_queue for poller in self._lambdas.pollers])
+
+    def _provisioner(self, actor: Actor) -> Provisioner:
+        # The stack that the sandbox starts with has had no zip uploaded.
+        client, needs_code = partial(self.client, actor=actor), actor is not BACKSTAGE
+        return Provisioner(client, self.options.most_function_mb, needs_code=needs_code)
+
+    def _host(self, name: str, stack: Stack | None) -> None:
+        with self.gateway.lock:
+            topics = stack.of_type("AWS::SNS::Topic") if stack else ()
+            self._telemetry.topic_arns |= {topic.arn for topic in topics}
+            self._lambdas.host(name, stack)
+            self._rules.host(name, stack)
+        self.gateway.changed.set()
 
     def _bodies(self, queues: list[Any]) -> list[str]:
         with self.gateway.lock:

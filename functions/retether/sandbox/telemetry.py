@@ -33,16 +33,17 @@ class Metric:
 
 
 class Telemetry:
-    def __init__(self, topic_arns: set[str]) -> None:
+    def __init__(self) -> None:
         self.alerts: list[Alert] = []
         self.metrics: list[Metric] = []
         self.logs: list[Json] = []
-        self._topic_arns = topic_arns
+        self.topic_arns: set[str] = set()
+        """What is published to these is an alert."""
         self._logger = logging.getLogger(LOGGER_NAME)
 
     def on_call(self, call: Call, _: Callable[[], Json]) -> None:
         given = call.parameters
-        if call.accepted and call.service == "sns" and given.get("TopicArn") in self._topic_arns:
+        if call.accepted and call.service == "sns" and given.get("TopicArn") in self.topic_arns:
             batch = given.get("PublishBatchRequestEntries", ())
             for entry in [given] if call.operation == "Publish" else batch:
                 attributes = entry.get("MessageAttributes", {}).items()

@@ -1,4 +1,4 @@
-"""Turns template.yaml into resources with plain properties, as SAM and CloudFormation would."""
+"""Turns a template into resources with plain properties, as SAM and CloudFormation would."""
 
 import json
 import re
@@ -10,26 +10,18 @@ from pathlib import Path
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
-from samtranslator.parser.parser import Parser
-from samtranslator.translator.translator import Translator
-from samtranslator.yaml_helper import yaml_parse
-
 from retether.errors import RetetherError
+from retether.release.template import expand, parse
 from retether.sandbox.calls import Json
 from retether.sandbox.options import ACCOUNT, REGION, STACK_NAME
-from retether.sandbox.sessions import bare_session
 
 _HERE = f"{REGION}:{ACCOUNT}"
-STACK_ID = f"arn:aws:cloudformation:{_HERE}:stack/{STACK_NAME}/{uuid5(NAMESPACE_URL, STACK_NAME)}"
-
 _NO_VALUE = object()
 _PSEUDO_PARAMETERS = {
     "AWS::AccountId": ACCOUNT,
     "AWS::NoValue": _NO_VALUE,
     "AWS::Partition": "aws",
     "AWS::Region": REGION,
-    "AWS::StackId": STACK_ID,
-    "AWS::StackName": STACK_NAME,
     "AWS::URLSuffix": "amazonaws.com",
 }
 # The property that names a resource, and its ARN.
@@ -59,11 +51,29 @@ class Resource:
     properties: Json
 
 
+def stack_id(name: str, serial: int) -> str:
+    return f"arn:aws:cloudformation:{_HERE}:stack/{name}/{uuid5(NAMESPACE_URL, f'{name}/{serial}')}"
+
+
 class Stack:
-    def __init__(self, path: Path | None, parameters: Mapping[str, str]) -> None:
-        text = (path or _own_template()).read_text(encoding="utf-8")
-        self.template: Json = json.loads(_translated(text, json.dumps(dict(parameters))))
+    def __init__(
+        self,
+        source: Path | str,
+        parameters: Mapping[str, str],
+        name: str = STACK_NAME,
+        serial: int = 0,
+        imports: Mapping[str, str] = {},
+    ) -> None:
+        """`serial` counts the earlier stacks of this name, whose retained resources keep theirs."""
+        self.source = source.read_text(encoding="utf-8") if isinstance(source, Path) else source
+        self.name = name
+        self.has_transform, translated = _translated(self.source, json.dumps(dict(parameters)))
+        self.template: Json = json.loads(translated)
         self.parameters = _with_defaults(self.template.get("Parameters", {}), parameters)
+        self._serial = serial
+        self._imports = imports
+        own = {"AWS::StackId": stack_id(name, serial), "AWS::StackName": name}
+        self._values = _PSEUDO_PARAMETERS | own | self.parameters
         self._declared = self._in_effect("Resources")
         self.resources = {
             logical_id: Resource(
@@ -76,6 +86,14 @@ class Stack:
         }
         self.outputs: dict[str, str] = {
             key: self._resolve(each["Value"]) for key, each in self._in_effect("Outputs").items()
+        }
+
+    @property
+    def exports(self) -> dict[str, str]:
+        return {
+            self._resolve(each["Export"]["Name"]): self.outputs[key]
+            for key, each in self._in_effect("Outputs").items()
+            if "Export" in each
         }
 
     def of_type(self, kind: str) -> list[Resource]:
@@ -99,8 +117,8 @@ class Stack:
         name_key, arn_format = _NAMING.get(kind, ("", f"cloudformation:{_HERE}:resource/{{}}"))
         name = self._resolve(declared.get("Properties", {}).get(name_key))
         if not isinstance(name, str):
-            suffix = sha256(logical_id.encode()).hexdigest()[:12].upper()
-            name = f"{STACK_NAME}-{logical_id}-{suffix}"
+            suffix = sha256(f"{logical_id}{self._serial or ''}".encode()).hexdigest()[:12].upper()
+            name = f"{self.name}-{logical_id}-{suffix}"
             name = name.lower() if kind == "AWS::S3::Bucket" else name
         arn = "arn:aws:" + arn_format.format(name)
         physical_ids = {
@@ -112,8 +130,8 @@ class Stack:
 
     def _look_up(self, reference: str) -> Any:
         logical_id, _, attribute = reference.partition(".")
-        if reference in self.parameters or reference in _PSEUDO_PARAMETERS:
-            return self.parameters.get(reference, _PSEUDO_PARAMETERS.get(reference))
+        if reference in self._values:
+            return self._values[reference]
         name, arn, physical_id = self._identify(logical_id)
         if attribute.endswith("Arn"):
             return arn
@@ -144,6 +162,8 @@ class Stack:
                 return self._substitute(text, {})
             case "Fn::Sub", [text, variables]:
                 return self._substitute(text, variables)
+            case "Fn::ImportValue", str(name) if name in self._imports:
+                return self._imports[name]
             case "Fn::Join", [separator, parts]:
                 return separator.join(map(str, parts))
             case "Fn::Split", [separator, text]:
@@ -172,21 +192,18 @@ class Stack:
         return re.sub(r"\$\{([^}]+)\}", value, text)
 
 
-def _own_template() -> Path:
-    packaged = Path(__file__).with_name("template.yaml")
-    return packaged if packaged.exists() else Path(__file__).parents[3] / "template.yaml"
-
-
 @lru_cache(maxsize=8)
-def _translated(text: str, parameters: str) -> str:
-    source = yaml_parse(text)
-    # As `sam package` does. The handlers are imported, so nothing ever reads this.
+def _translated(text: str, parameters: str) -> tuple[bool, str]:
+    """Whether the template has SAM's transform, and its JSON once that has run."""
+    source = parse(text)
+    if "Transform" not in source:
+        return False, json.dumps(source)
+    # A template from the checkout names a folder. Its handlers are imported, and need no zip.
     functions = [each.get("Properties", {}) for each in source["Resources"].values()]
     for properties in (source.get("Globals", {}).get("Function", {}), *functions):
-        if "CodeUri" in properties:
+        if isinstance(uri := properties.get("CodeUri"), str) and not uri.startswith("s3://"):
             properties["CodeUri"] = "s3://sandbox/code.zip"
-    translator = Translator(None, Parser(), boto_session=bare_session())
-    return json.dumps(translator.translate(source, json.loads(parameters)))
+    return True, json.dumps(expand(source, json.loads(parameters), REGION))
 
 
 def _with_defaults(declared: Json, given: Mapping[str, str]) -> dict[str, str]:

@@ -38,6 +38,8 @@ class Records(Protocol):
         self, kind: str, name: str, json: bytes, *, replacing: str | None, expires: float | None
     ) -> str: ...
 
+    def delete(self, kind: str, name: str) -> None: ...
+
 
 class LocalRecords:
     """Stands in for the table for one command, when no stack is deployed.
@@ -60,6 +62,9 @@ class LocalRecords:
     ) -> str:
         self._open()[kind, name] = Record(json, "local")
         return "local"
+
+    def delete(self, kind: str, name: str) -> None:
+        self._open().pop((kind, name), None)
 
     def _open(self) -> dict[tuple[str, str], Record]:
         if self._failure:
@@ -133,6 +138,16 @@ class Store:
         oldest = self._clock.now() - HISTORY_SECONDS
         kept = (i for i in found.values() if i.opened_at >= since and i.active_at >= oldest)
         return sorted(kept, key=lambda incident: incident.opened_at, reverse=True)
+
+    def forget_groups(self, chosen: Callable[[str], bool]) -> None:
+        """Delete all that is known of the groups with these names, holds and history included."""
+        for group in self.memories():
+            if chosen(group.name):
+                self._records.delete("group", group.key)
+        for record in self._records.all("incident"):
+            incident = msgspec.json.decode(record.json, type=Incident)
+            if chosen(incident.group.name):
+                self._records.delete("incident", incident.id)
 
     def _load(self, blank: T) -> Stored[T]:
         record = self._records.get(*_address(blank))

@@ -15,7 +15,7 @@ BINARY = os.environ.get("RETETHER_TERRAFORM", str(TOOLS / "bin" / "tofu"))
 PLUGINS = os.environ.get("RETETHER_TEST_PLUGINS", str(TOOLS / "plugins"))
 TIMEOUT = 240
 
-_SERVICES = ("autoscaling", "ec2", "elb", "elbv2", "iam", "sts")
+_SERVICES = ("autoscaling", "cloudformation", "ec2", "elb", "elbv2", "iam", "s3", "sts")
 _SETTINGS = """
 terraform {
   required_providers {
@@ -29,6 +29,7 @@ provider "aws" {
   skip_credentials_validation = true
   skip_metadata_api_check     = true
   skip_requesting_account_id  = true
+  s3_use_path_style           = true
   endpoints {
 %s
   }

@@ -15,7 +15,7 @@ from retether.cli.verdicts import print_verdicts, warn_of
 from retether.core.desired import Entry
 from retether.errors import RetetherError
 from retether.manifest.parse import MAX_BYTES, parse
-from retether.service.names import file_meant, path_meant
+from retether.operations.names import file_meant, path_meant
 from retether.terraform.formats import MAKE_PLAN, explaining, read_plan
 from retether.terraform.listings import Listings
 from retether.terraform.plan import Plan

@@ -24,7 +24,7 @@ from retether.core.memory import Cause, Controls, Hold, Incident, Memory
 from retether.core.messages import Check
 from retether.core.text import command, count, listing, printable, suggestion, timestamp
 from retether.errors import RetetherError
-from retether.service import undo as undoing
+from retether.operations import undo as undoing
 
 commands = typer.Typer()
 

@@ -13,7 +13,7 @@ from retether.cli.output import print_json, print_table, say, styled
 from retether.core.desired import BrokenManifest
 from retether.core.text import printable, timestamp
 from retether.errors import AwsError
-from retether.service.names import fetch
+from retether.operations.names import fetch
 
 commands = typer.Typer()
 

@@ -30,9 +30,9 @@ from retether.errors import RetetherError
 from retether.manifest.mode_switch import with_mode
 from retether.manifest.parse import MAX_BYTES, ManifestError, parse
 from retether.manifest.schema import SUFFIXES
+from retether.operations.names import fetch, file_for, published_as
+from retether.operations.preview import Preview, preview
 from retether.service.manifests import BucketManifests
-from retether.service.names import fetch, file_for, published_as
-from retether.service.preview import Preview, preview
 
 commands = typer.Typer()
 

@@ -50,12 +50,36 @@ def sandbox(
     write_during_drain: Annotated[
         DuringDrain, Option(help="What becomes of a register or attach made during a drain.")
     ] = DuringDrain.WORKS,
+    attach_while_removing: Annotated[
+        DuringDrain | None, Option(help="Another answer for the attach alone.", show_default=False)
+    ] = None,
+    asg_lists_removing: Annotated[
+        bool, Option("--asg-lists-removing", help="An ASG still lists a group that is Removing.")
+    ] = False,
+    hide_traffic_sources: Annotated[
+        bool,
+        Option("--hide-traffic-sources", help="Auto Scaling's older calls do not cover them."),
+    ] = False,
+    asg_lag_seconds: Annotated[
+        float, _seconds("How long after an attach or detach the members move.")
+    ] = 0,
+    deny_repairs: Annotated[
+        bool, Option("--deny-repairs", help="Refuse the worker's writes, as a policy might.")
+    ] = False,
+    no_stack: Annotated[
+        bool, Option("--no-stack", help="Start with no stack, to deploy one.")
+    ] = False,
 ) -> None:
     """Serve a local AWS with the stack running in it. Needs no AWS account."""
     from retether.sandbox.isolation import isolated
 
     options = Options(
         write_during_drain=write_during_drain,
+        attach_while_removing=attach_while_removing,
+        asg_lists_removing=asg_lists_removing,
+        legacy_calls_see_traffic_sources=not hide_traffic_sources,
+        asg_lag_seconds=asg_lag_seconds,
+        stack=not no_stack,
         drain_seconds=drain_seconds,
         healthy_after_seconds=healthy_seconds,
         event_delay_seconds=event_delay_seconds,
@@ -73,8 +97,11 @@ def sandbox(
             if fleet:
                 _build_fleet(box, fleet)
             box.events.drop = drop_events
+            if deny_repairs:
+                box.deny_repairs()
             box.warm_up()
-            say(f"ready at {endpoint}, with the stack {STACK_NAME} in {REGION}")
+            stack = "no stack" if no_stack else f"the stack {STACK_NAME}"
+            say(f"ready at {endpoint}, with {stack} in {REGION}")
             for name, value in box.environment(endpoint).items():
                 say(f"export {name}={value}")
             if overriding:

@@ -14,7 +14,7 @@ from retether.core.text import count, printable
 from retether.errors import AwsError, RetetherError
 from retether.manifest.schema import VERSION, Manifest
 from retether.manifest.write import dump, manifest_of
-from retether.service.snapshot import Choice, Snapshot, snapshot
+from retether.operations.snapshot import Choice, Snapshot, snapshot
 
 commands = typer.Typer()
 

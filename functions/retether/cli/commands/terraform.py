@@ -16,10 +16,10 @@ from retether.core.links import Group
 from retether.core.memory import Repair
 from retether.core.text import count, listing
 from retether.errors import AwsError, RetetherError
-from retether.service.generated import rewrite
-from retether.service.names import file_for
-from retether.service.orphans import find_orphans
-from retether.service.undo import take_back
+from retether.operations.generated import rewrite
+from retether.operations.names import file_for
+from retether.operations.orphans import find_orphans
+from retether.operations.undo import take_back
 from retether.terraform.formats import explaining, read_plan
 from retether.terraform.inventory import explained
 from retether.terraform.listings import Listings

@@ -8,10 +8,10 @@ from retether.aws.bucket import ManifestBucket
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, physical_ids
 from retether.aws.trail import trail_is_logging
-from retether.core.checkup import Diagnosis, State
 from retether.core.memory import Controls, Pulse, SweepState
 from retether.core.text import command, count, duration, listing, timestamp
 from retether.errors import AwsError, RetetherError, SetupError
+from retether.operations.diagnosis import Diagnosis, State
 from retether.service.manifests import BucketManifests
 from retether.service.store import Store
 
@@ -34,12 +34,10 @@ class Doctor:
         aws: Aws,
         stack: Callable[[], Stack],
         store: Callable[[], Store],
-        profile: str | None = None,
     ) -> None:
         self._aws = aws
         self._stack = stack
         self._store = store
-        self._place = ["--region", aws.region, *(["--profile", profile] if profile else [])]
 
     def examine(self) -> dict[str, Diagnosis]:
         checks: dict[str, Callable[[], Diagnosis]] = {
@@ -164,7 +162,7 @@ class Doctor:
                 State.FAILED,
                 "No manifest lists a group, so nothing is protected.",
                 "Publish one.",
-                f"{command('retether', 'snapshot', *self._place)} > fleet.yaml && "
+                f"{command('retether', 'snapshot', *self._aws.options)} > fleet.yaml && "
                 + self._retether("publish", "fleet.yaml"),
             )
         return Diagnosis(State.OK, f"The manifests list {count(len(desired.groups), 'group')}.")
@@ -223,10 +221,10 @@ class Doctor:
         return self._resources[logical_id]
 
     def _cli(self, *words: str) -> str:
-        return command("aws", *words, *self._place)
+        return command("aws", *words, *self._aws.options)
 
     def _retether(self, *words: str) -> str:
-        return command("retether", *words, "--stack", self._stack().name, *self._place)
+        return command("retether", *words, "--stack", self._stack().name, *self._aws.options)
 
 
 def _attempt(check: Callable[[], Diagnosis]) -> Diagnosis:

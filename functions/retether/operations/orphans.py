@@ -8,8 +8,8 @@ from retether.core.desired import Desired, Entry
 from retether.core.incidents import CLOCK_SKEW_SECONDS
 from retether.core.links import Group, Link, TargetType, target_type
 from retether.core.memory import Repair
+from retether.operations.undo import repairs_since
 from retether.service.store import Store
-from retether.service.undo import repairs_since
 from retether.terraform.ties import Key, links_of
 
 

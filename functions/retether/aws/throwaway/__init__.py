@@ -1,0 +1,1 @@
+"""The resources that `retether verify` makes, watches and removes."""

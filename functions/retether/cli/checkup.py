@@ -1,0 +1,29 @@
+"""The doctor's checks, for the commands that show them."""
+
+from collections.abc import Mapping
+
+from retether.cli.connect import Connection
+from retether.cli.output import print_table, progress, say, styled
+from retether.core.text import printable
+from retether.operations.diagnosis import Diagnosis, State
+from retether.operations.doctor import Doctor
+
+_STYLES = {State.OK: "green", State.NOTE: "cyan", State.FAILED: "red", State.UNKNOWN: "magenta"}
+
+
+def examine(connection: Connection) -> dict[str, Diagnosis]:
+    with progress("Checking"):
+        return Doctor(connection.aws, lambda: connection.stack, lambda: connection.store).examine()
+
+
+def print_checks(checks: Mapping[str, Diagnosis]) -> None:
+    print_table(
+        ("check", "state", "detail"),
+        ((name, styled(c.state, _STYLES[c.state]), c.detail) for name, c in checks.items()),
+    )
+    # Below the table, where a long command is not wrapped and can be pasted.
+    for name, check in checks.items():
+        if check.fix:
+            say(f"\n{name}: {printable(check.fix)}", _STYLES[check.state])
+        if check.command:
+            say(f"  {check.command}")

@@ -1,0 +1,1 @@
+"""What a person runs. Each takes values and callbacks, and prints nothing."""

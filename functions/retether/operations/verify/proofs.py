@@ -1,0 +1,228 @@
+"""The checks that an installation works: a tool's removal is restored, and a person's is held."""
+
+import json
+from typing import NoReturn
+
+from retether.aws import ec2
+from retether.aws.groups.target_groups import TargetGroups
+from retether.aws.throwaway.probing import any_vpc
+from retether.core.callers import Tool
+from retether.core.calls import Action, Call
+from retether.core.desired import WantedTarget
+from retether.core.findings import Finding, Outcome, Reason
+from retether.core.links import Link
+from retether.core.live import GroupInfo
+from retether.core.memory import Memory
+from retether.core.text import duration
+from retether.errors import RetetherError
+from retether.operations.diagnosis import State
+from retether.operations.doctor import Doctor
+from retether.operations.verify.bench import DRAIN_PATIENCE_SECONDS, EVENT_PATIENCE_SECONDS, Bench
+from retether.operations.verify.report import LONGEST_EVENT_DELAY_SECONDS, CheckState
+from retether.operations.verify.tap import Tap, event_pattern
+
+CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys"]
+ATTACH_CHECK = "attached"
+OWNER = "retether verify (a test: no action is needed)"
+
+REPAIR_PATIENCE_SECONDS = 180
+_REPEAT_SECONDS = 10
+_OTHER_PORT = 8080
+"""Not the group's own, so that a port that the event lost would show."""
+_PRIVATE_ADDRESSES = ("192.168.255.254", "172.31.255.254", "10.255.255.254", "100.127.255.254")
+"""One from each range that ELB takes outside a VPC. No VPC can have all four."""
+_READ_ONLY = "The stack is ReadOnly: it decided on the repair, and may not make it."
+
+
+class CheckFailedError(Exception):
+    """The notebook has the cause. Later checks would tell nothing more."""
+
+
+class Proofs:
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        topic = bench.stack.output("TopicArn")
+        queue_url = bench.maker.tap(topic, event_pattern(bench.run, topic))
+        self.tap = Tap(bench.aws, queue_url, bench.run)
+
+    def prove_targets(self) -> None:
+        """An address outside the VPC needs no instance behind it, and so costs nothing."""
+        bench = self._bench
+        vpc = any_vpc(bench.aws) or bench.maker.vpc()
+        outside = bench.once_known(lambda: ec2.outside_vpc(bench.aws, vpc, _PRIVATE_ADDRESSES))
+        target = WantedTarget(Link(min(outside), _OTHER_PORT), "all")
+        dropped, pulled = (
+            bench.maker.target_group(suffix, vpc, "ip", 0) for suffix in ("tool", "person")
+        )
+        self._register_until_heard([dropped, pulled], target)
+        listed = {"id": target.link.id, "port": _OTHER_PORT, "availability_zone": "all"}
+        self._publish("targets", [dropped, pulled], {"targets": [listed]})
+        self._passed("manifest", "The worker took up a new manifest.")
+
+        bench.tell("Removing a target as Terraform would.")
+        began = bench.clock.now()
+        TargetGroups(bench.as_tool).deregister(dropped, [target])
+        self._await_removal("tool_heard", dropped, Tool.TERRAFORM)
+        self._passed("tool_heard", "The worker heard of the removal, and took it for Terraform's.")
+        self._await_repair("restored", dropped, target.link, began)
+        if not bench.wait_for(
+            lambda: self.tap.alert_about(dropped.group.name), EVENT_PATIENCE_SECONDS
+        ):
+            self._fail("alerted", "No alert reached the stack's topic. Read the worker's log.")
+        self._passed("alerted", "An alert about it reached the stack's topic.")
+
+        bench.tell("Removing a target as a person would, and watching that it stays out.")
+        TargetGroups(bench.as_person).deregister(pulled, [target])
+        self._await_removal("held", pulled, Tool.AWS_CLI)
+        self._watch_hold(pulled, target.link)
+
+    def prove_attachment(self, group: GroupInfo, asg: str) -> None:
+        bench, link = self._bench, Link.attachment(asg)
+        bench.tell("Detaching the ASG as Terraform would.")
+        TargetGroups(bench.aws).attach(group, asg)
+        if not bench.wait_for(lambda: bench.is_in(group, link), DRAIN_PATIENCE_SECONDS):
+            raise RetetherError("Auto Scaling did not finish an attach.")
+        # A group that no load balancer uses would otherwise wait ten minutes for its ASG.
+        self._publish("asg", [group], {"auto_scaling_groups": [asg], "settle_seconds": 0})
+        began = bench.clock.now()
+        TargetGroups(bench.as_tool).detach(group, asg)
+        self._await_removal(ATTACH_CHECK, group, Tool.TERRAFORM)
+        self._await_repair(ATTACH_CHECK, group, link, began)
+
+    def judge_events(self) -> None:
+        """By all that have arrived so far."""
+        notebook, calls = self._bench.notebook, self.tap.own_calls()
+        delay = max(call.delay_seconds for call in calls)
+        faults = sorted({call.fault for call in calls if call.fault})
+        names = ", ".join(sorted({call.name for call in calls}))
+        notebook.saw("event_delay_seconds", delay, f"The slowest of {len(calls)} events.")
+        notebook.saw("event_keys", not faults, " ".join(faults) or f"In {names}.")
+        if faults:
+            self._fail("event_keys", f"{' '.join(faults)} Please report this.")
+        self._passed("event_keys", "The events have the keys that the parser reads.")
+        if delay > LONGEST_EVENT_DELAY_SECONDS:
+            self._fail(
+                "events",
+                f"An event took {duration(delay)}. A person's removal can be undone before its "
+                "event comes, unless settle_seconds is at least a quarter of that.",
+            )
+        self._passed("events", f"API events reach EventBridge within {duration(delay + 1)}.")
+
+    def _register_until_heard(self, groups: list[GroupInfo], target: WantedTarget) -> None:
+        """A new rule takes a while to start matching, so the calls are repeated."""
+        bench = self._bench
+        bench.tell("Waiting for a first event.")
+        for _ in range(EVENT_PATIENCE_SECONDS // _REPEAT_SECONDS):
+            for group in groups:
+                TargetGroups(bench.aws).register(group, [target])
+            if bench.wait_for(lambda: self.tap.own_calls("RegisterTargets"), _REPEAT_SECONDS):
+                self.judge_events()
+                return
+        self._fail(
+            "events",
+            f"No API event reached EventBridge in {duration(EVENT_PATIENCE_SECONDS)}, so only the "
+            "sweep repairs, and a person's removal looks like any other.",
+            "trail",
+            otherwise="A trail is logging, so CloudTrail's events are being lost or are very late.",
+        )
+
+    def _publish(self, suffix: str, groups: list[GroupInfo], wanted: dict[str, object]) -> None:
+        bench = self._bench
+        entries = [{"name": info.group.name, **wanted} for info in groups]
+        manifest = {"version": 1, "mode": "enforce", "owner": OWNER, "target_groups": entries}
+        bench.maker.manifest(bench.stack.output("Bucket"), suffix, json.dumps(manifest))
+        if not bench.wait_for(
+            lambda: all(self._record(info).entry_digest for info in groups), EVENT_PATIENCE_SECONDS
+        ):
+            detail = f"The worker did not take up a manifest in {duration(EVENT_PATIENCE_SECONDS)}."
+            self._fail("manifest", detail, "manifest_rule", "event_source")
+
+    def _await_removal(self, check: str, group: GroupInfo, tool: Tool) -> None:
+        removal = self._bench.wait_for(lambda: self._removal(group), EVENT_PATIENCE_SECONDS)
+        # A fault in the event's keys would be the cause of whatever else is wrong.
+        self.judge_events()
+        if removal is None:
+            detail = f"The worker did not hear of a removal in {duration(EVENT_PATIENCE_SECONDS)}."
+            self._fail(check, detail, "api_rule", "event_source")
+        if removal.caller.tool is not tool:
+            self._fail(
+                check, f"The worker took {tool} for {removal.caller.tool}. Please report this."
+            )
+
+    def _await_repair(self, check: str, group: GroupInfo, link: Link, began: float) -> None:
+        bench = self._bench
+
+        def is_decided() -> bool:
+            incident, finding = self._record(group).incident, self._finding(group)
+            if finding and (
+                finding.reason is Reason.OBSERVE_MODE or "AccessDenied" in finding.detail
+            ):
+                return True
+            return bool(incident and any(repair.restored for repair in incident.repairs))
+
+        # AWS may refuse or lose a write until the drain is over.
+        bench.wait_for(
+            lambda: is_decided() or not bench.is_draining(group, link), DRAIN_PATIENCE_SECONDS
+        )
+        decided, finding = bench.wait_for(is_decided, REPAIR_PATIENCE_SECONDS), self._finding(group)
+        took = duration(bench.clock.now() - began)
+        if finding and finding.reason is Reason.OBSERVE_MODE and bench.stack.read_only:
+            bench.notebook.checked(check, CheckState.UNPROVED, _READ_ONLY)
+        elif finding and finding.outcome is Outcome.FAILED:
+            self._fail(check, f"The worker's write failed: {finding.detail}")
+        elif not (
+            decided and bench.wait_for(lambda: bench.is_in(group, link), REPAIR_PATIENCE_SECONDS)
+        ):
+            why = f"{finding.reason}: {finding.detail}" if finding else "Read the worker's log."
+            self._fail(check, f"It was not restored in {took}. {why}")
+        else:
+            self._passed(check, f"The worker put it back, {took} after the removal.")
+            # An event that came after the clean-up would leave a record in the table.
+            bench.wait_for(lambda: self._has_heard_its_own_write(group), EVENT_PATIENCE_SECONDS)
+
+    def _watch_hold(self, group: GroupInfo, link: Link) -> None:
+        bench, watch = self._bench, LONGEST_EVENT_DELAY_SECONDS + 5
+
+        def was_written() -> bool:
+            incident = self._record(group).incident
+            return bool(incident and incident.repairs)
+
+        if bench.wait_for(was_written, watch) or bench.is_in(group, link):
+            self._fail("held", "A person's removal was undone. Please report this.")
+        finding = self._finding(group)
+        if not (finding and finding.reason is Reason.DELIBERATE_REMOVAL):
+            why = finding.reason if finding else "no gap"
+            self._fail("held", f"The worker saw {why}, and no hold. Please report this.")
+        self._passed("held", f"A person's removal was held, and still out {duration(watch)} later.")
+
+    def _record(self, group: GroupInfo) -> Memory:
+        return self._bench.store.memory(group.group).value
+
+    def _finding(self, group: GroupInfo) -> Finding | None:
+        return next(iter(self._record(group).findings), None)
+
+    def _removal(self, group: GroupInfo) -> Call | None:
+        return next((c for c in self._record(group).calls if c.action is Action.REMOVE), None)
+
+    def _has_heard_its_own_write(self, group: GroupInfo) -> bool:
+        calls = self._record(group).calls
+        removers = {call.caller.arn for call in calls if call.action is Action.REMOVE}
+        return any(
+            call.caller.tool is Tool.RETETHER and call.caller.arn not in removers for call in calls
+        )
+
+    def _passed(self, check: str, detail: str) -> None:
+        self._bench.notebook.checked(check, CheckState.OK, detail)
+
+    def _fail(
+        self, check: str, detail: str, *suspects: str, otherwise: str = "Read the worker's log."
+    ) -> NoReturn:
+        """`suspects` are those of the doctor's checks that could explain it."""
+        bench = self._bench
+        if suspects:
+            diagnoses = Doctor(bench.aws, lambda: bench.stack, lambda: bench.store).examine()
+            faults = [diagnoses[s].detail for s in suspects if diagnoses[s].state is not State.OK]
+            cause = f"{' '.join(faults)} For the fix, run: retether doctor" if faults else otherwise
+            detail = f"{detail} {cause}"
+        bench.notebook.checked(check, CheckState.FAILED, detail)
+        raise CheckFailedError

@@ -1,0 +1,93 @@
+"""One verification, from saying what it will make to removing it again."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from secrets import token_hex
+
+from retether.aws.session import Aws
+from retether.aws.stack import Stack
+from retether.aws.throwaway.finding import find_things
+from retether.aws.throwaway.making import INSTANCE_TYPE
+from retether.aws.throwaway.things import PREFIX, TAG
+from retether.core.memory import Controls
+from retether.core.text import listing
+from retether.errors import RetetherError
+from retether.operations.verify.bench import Bench
+from retether.operations.verify.cleanup import clean_up
+from retether.operations.verify.experiments import Experiments
+from retether.operations.verify.proofs import ATTACH_CHECK, CHECKS, CheckFailedError, Proofs
+from retether.operations.verify.report import FULL_ONLY, Notebook, Verification
+from retether.service.store import Store
+
+
+class Verifier:
+    def __init__(self, aws: Aws, stack: Stack, store: Store, *, full: bool) -> None:
+        """It only reads, until `run`."""
+        if store.stack_record(Controls).value.stop_at(aws.clock.now()):
+            raise RetetherError(
+                "The stop switch is on, so the stack would restore nothing. "
+                "Verify it after: retether release --all"
+            )
+        self._aws = aws
+        self._stack = stack
+        self._store = store
+        self._full = full
+        self._name = PREFIX + token_hex(3)
+        self._leftovers = find_things(aws, stack)
+
+    def plan(self) -> list[str]:
+        """What a person should know before they agree to it."""
+        lines = [
+            f"It makes these, named {self._name} and tagged {TAG}, and then removes them:",
+            "  two target groups that no load balancer uses, and a VPC if the Region has none",
+            "  a manifest that lists only those groups",
+            "  a rule, a queue and a subscription, to see the events and the alerts",
+        ]
+        if self._full:
+            lines += [
+                "  a VPC with no gateway, an internal load balancer and five more target groups",
+                f"  an ASG of one {INSTANCE_TYPE} instance",
+                "It takes about 20 minutes, and costs under 0.10 USD at US prices.",
+            ]
+        else:
+            lines += ["It takes about 2 minutes. Nothing is billed by the hour: under 0.01 USD."]
+        lines += ["The stack's subscribers get real alerts about those groups, marked as a test."]
+        if self._leftovers:
+            names = listing(sorted(map(str, self._leftovers)), 20)
+            lines += [f"First it removes what another run left, or is still using: {names}."]
+        return lines
+
+    def run(self, tell: Callable[[str], None]) -> Verification:
+        """Whatever ends it, even Ctrl-C, it cleans up first."""
+        aws, stack, store = self._aws, self._stack, self._store
+        notebook = Notebook(
+            [*CHECKS, *([ATTACH_CHECK] if self._full else [])],
+            ["event_delay_seconds", "event_keys", *(FULL_ONLY if self._full else [])],
+        )
+        bench = Bench(aws, stack, store, self._name, notebook, tell)
+        left_behind = clean_up(aws, stack, store, self._leftovers, PREFIX)
+        try:
+            with suppress(CheckFailedError):
+                self._steps(bench)
+        except RetetherError as error:
+            notebook.error = str(error)
+        finally:
+            tell("Removing what was made.")
+            things = set(bench.maker.made)
+            # A listing can lag behind, and a call that was cut short made what nobody noted.
+            with suppress(RetetherError):
+                things |= {t for t in find_things(aws, stack) if t.name.startswith(self._name)}
+            left_behind += clean_up(aws, stack, store, things, self._name)
+            for thing in left_behind:
+                tell(f"Left behind, for the next run to remove: {thing}")
+        return notebook.conclude(left_behind)
+
+    def _steps(self, bench: Bench) -> None:
+        proofs = Proofs(bench)
+        proofs.prove_targets()
+        if self._full:
+            experiments = Experiments(bench, proofs.tap)
+            experiments.run()
+            group = bench.maker.target_group("asg", experiments.vpc, "instance", 0)
+            proofs.prove_attachment(group, experiments.asg)
+        proofs.judge_events()

@@ -1,0 +1,1 @@
+"""CloudFormation: stacks are built from the templates that are sent, change sets included."""

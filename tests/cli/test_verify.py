@@ -1,0 +1,311 @@
+"""`verify`, judged by its report and by what the account holds afterwards."""
+
+import re
+import signal
+
+import pytest
+
+from retether.sandbox.actors import BACKSTAGE
+from retether.sandbox.calls import Fault, Killed
+from tests.stack.iam import enforce, role_of
+from tests.support import OPERATOR, RunningClock, emails, entry, group_of_instances, protect, refuse
+
+DEFAULT_CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys"]
+
+
+def account(box):
+    """Everything that verify could make, change or leave behind."""
+
+    def listed(service, call, key, field, **given):
+        found = getattr(box.client(service, BACKSTAGE), call)(**given).get(key, ())
+        return sorted(str(each[field]) if field else each for each in found)
+
+    bucket = {"Bucket": box.outputs["Bucket"]}
+    items = box.client("dynamodb", BACKSTAGE).scan(TableName=box.outputs["Table"])["Items"]
+    live = [{"Name": "instance-state-name", "Values": ["running", "pending", "stopped"]}]
+    return {
+        "groups": listed("elbv2", "describe_target_groups", "TargetGroups", "TargetGroupArn"),
+        "balancers": listed("elbv2", "describe_load_balancers", "LoadBalancers", "LoadBalancerArn"),
+        "asgs": listed("autoscaling", "describe_auto_scaling_groups", "AutoScalingGroups", "Tags"),
+        "instances": listed("ec2", "describe_instances", "Reservations", "Instances", Filters=live),
+        "vpcs": listed("ec2", "describe_vpcs", "Vpcs", "VpcId"),
+        "subnets": listed("ec2", "describe_subnets", "Subnets", "SubnetId"),
+        "firewalls": listed("ec2", "describe_security_groups", "SecurityGroups", "GroupId"),
+        "templates": listed("ec2", "describe_launch_templates", "LaunchTemplates", "CreateTime"),
+        "rules": listed("events", "list_rules", "Rules", "Name"),
+        "queues": listed("sqs", "list_queues", "QueueUrls", None),
+        "subscriptions": listed("sns", "list_subscriptions", "Subscriptions", "Endpoint"),
+        "versions": listed("s3", "list_object_versions", "Versions", "Key", **bucket),
+        "markers": listed("s3", "list_object_versions", "DeleteMarkers", "Key", **bucket),
+        "records": sorted(item["name"]["S"] for item in items if item["kind"]["S"] != "stack"),
+    }
+
+
+@pytest.fixture
+def run(box, cli):
+    return lambda *more: cli("verify", "--yes", *more, clock=RunningClock(box))
+
+
+@pytest.fixture
+def verify(box, run):
+    """Runs it, and checks that the account is the same afterwards, and half an hour later."""
+
+    def checked(*more):
+        before = account(box)
+        ran = run("--format", "json", *more)
+        assert account(box) == before
+        box.run(1800)
+        assert account(box) == before
+        assert not re.search(r"\d{12}|arn:|\d+\.\d+\.\d+\.\d+|\bi-[0-9a-f]{8}|on-call", ran.out)
+        return ran
+
+    return checked
+
+
+def states(ran):
+    return {check["check"]: check["state"] for check in ran.json["checks"]}
+
+
+def failures(ran):
+    return {c["check"]: c["detail"] for c in ran.json["checks"] if c["state"] == "failed"}
+
+
+def seen(ran):
+    return {each["key"]: each["seen"] for each in ran.json["assumptions"]}
+
+
+def operations(box):
+    return {call.operation for call in box.calls if call.actor == OPERATOR}
+
+
+@pytest.mark.options(event_delay_seconds=3)
+def test_a_sound_stack_is_proved_beside_a_fleet_that_it_leaves_alone(box, fleet, verify):
+    web = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=web))
+
+    ran = verify()
+
+    assert (ran.code, ran.json["status"]) == (0, "works")
+    assert states(ran) == dict.fromkeys(DEFAULT_CHECKS, "ok")
+    assert seen(ran) == {"event_delay_seconds": 3, "event_keys": True}
+    assert fleet.registered("web") == set(web)
+    assert operations(box).isdisjoint({"CreateLoadBalancer", "CreateAutoScalingGroup", "CreateVpc"})
+    assert [("a test" in email) for email in emails(box)] == [True, True]
+
+
+def test_the_table_sets_each_assumption_beside_what_was_seen(run):
+    ran = run()
+    assert re.search(r"An event arrives within 60 seconds +event_delay_seconds: 0\.", ran.out)
+    assert "The installation works." in ran.out
+
+
+def test_it_says_what_it_will_make_and_makes_nothing_without_a_yes(box, cli):
+    ran = cli("verify", "--full")
+    assert (ran.code, [call for call in box.calls if call.writes]) == (2, [])
+    assert all(words in ran.err for words in ("t3.micro", "USD", "real alerts", "--yes"))
+
+
+def test_a_region_with_no_vpc_gets_one_for_the_run(box, verify):
+    ec2 = box.client("ec2")
+    for subnet in ec2.describe_subnets()["Subnets"]:
+        ec2.delete_subnet(SubnetId=subnet["SubnetId"])
+    with box.gateway.region() as region:
+        region.ec2.vpcs.clear()
+    assert (verify().code, "CreateVpc" in operations(box)) == (0, True)
+
+
+class TestAFaultIsNamed:
+    def fails(self, ran, check, says):
+        assert (ran.code, ran.json["status"], list(failures(ran))) == (1, "fails", [check])
+        assert says in failures(ran)[check]
+
+    def test_events_that_are_lost(self, box, verify):
+        box.events.drop = True
+        self.fails(verify(), "events", "events are being lost")
+
+    @pytest.mark.options(trail=False)
+    def test_no_trail(self, verify):
+        self.fails(verify(), "events", "No trail logs")
+
+    @pytest.mark.options(event_delay_seconds=90)
+    def test_events_that_are_too_slow(self, verify):
+        self.fails(verify(), "events", "took 90 seconds")
+
+    def test_an_event_with_other_keys(self, box, verify):
+        def rename(event):
+            for target in (event["detail"].get("requestParameters") or {}).get("targets", ()):
+                target["Port"] = target.pop("port")
+
+        box.events.alter.append(rename)
+        self.fails(verify(), "event_keys", "lacks targets[].port. It has")
+
+    def test_a_rule_that_is_disabled(self, box, verify):
+        box.client("events").disable_rule(Name=box.resources["ApiCallRule"].name)
+        self.fails(verify(), "tool_heard", "is disabled")
+
+    def test_a_worker_that_does_not_read_its_queue(self, box, verify):
+        mapping = box.resources["WorkerQueue"].physical_id
+        box.client("lambda").update_event_source_mapping(UUID=mapping, Enabled=False)
+        self.fails(verify(), "manifest", "event source is disabled")
+
+    def test_a_write_that_is_denied(self, box, verify):
+        box.deny_repairs()
+        self.fails(verify(), "restored", "not authorized to perform: RegisterTargets")
+
+    def test_an_alert_that_is_denied(self, box, run):
+        refuse(box, "Publish")
+        self.fails(run("--format", "json"), "alerted", "No alert")
+
+    def test_a_person_who_is_taken_for_a_tool(self, box, verify):
+        def disguise(event):
+            agent = event["detail"].get("userAgent", "")
+            event["detail"]["userAgent"] = agent.replace("aws-cli", "Terraform")
+
+        box.events.alter.append(disguise)
+        self.fails(verify(), "held", "took the AWS CLI for Terraform")
+
+    def test_a_worker_that_ignores_holds(self, verify, monkeypatch):
+        monkeypatch.setattr("retether.core.holds.RULES", ())
+        self.fails(verify(), "held", "was undone")
+
+
+@pytest.mark.options(parameters={"ReadOnly": "true"})
+def test_under_read_only_it_says_what_it_could_not_prove(verify):
+    ran = verify("--full")
+    assert ran.code == 0
+    assert [name for name, state in states(ran).items() if state != "ok"] == [
+        "restored",
+        "attached",
+    ]
+    assert ran.out.count("The stack is ReadOnly") == 2
+
+
+@pytest.mark.options(parameters={"WriteTag": "production"})
+def test_it_works_under_a_write_tag(box, verify):
+    enforce(box, box.functions["Worker"].actor, role_of(box, "Worker"))
+    ran = verify("--full")
+    assert (ran.code, set(states(ran).values())) == (0, {"ok"})
+    box.calls.clear()  # Their tags can no longer be read, and they were checked as they were made.
+
+
+def test_with_the_stop_switch_on_it_cannot_try(box, cli, run):
+    cli("hold", "--all", "--for", "1h", "--reason", "freeze")
+    box.calls.clear()
+    ran = run()
+    assert (ran.code, "stop switch" in ran.err) == (2, True)
+    assert [call for call in box.calls if call.writes] == []
+
+
+USUAL = {
+    "write_during_drain": "works",
+    "attach_while_removing": "works",
+    "asg_lists_removing": False,
+    "legacy_calls_see_traffic_sources": True,
+    "asg_lag_seconds": 0,
+    "drain_seconds": 40,
+    "healthy_after_seconds": 10,
+    "event_delay_seconds": 0,
+}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"write_during_drain": "fails", "attach_while_removing": "lost", "asg_lag_seconds": 7},
+        {"write_during_drain": "lost", "attach_while_removing": "fails", "drain_seconds": 90},
+        {"write_during_drain": "fails", "asg_lists_removing": True, "event_delay_seconds": 20},
+        {"legacy_calls_see_traffic_sources": False, "healthy_after_seconds": 25},
+    ],
+    ids=str,
+)
+def test_the_full_run_reports_each_of_the_sandboxs_switches(verify, options):
+    answer = options.get("write_during_drain", "works")
+    implied = {"attach_while_removing": answer, "address_during_drain": answer}
+    expected = USUAL | implied | options
+
+    ran = verify("--full")
+
+    assert (ran.code, set(states(ran).values())) == (0, {"ok"})
+    assert {key: seen(ran)[key] for key in expected} == expected
+    assert seen(ran)["direct_member_stays"] is (True if answer == "works" else None)
+    differing = [each["key"] for each in ran.json["assumptions"] if each["agrees"] is False]
+    assert differing == (["drain_seconds"] if "drain_seconds" in options else [])
+
+
+@pytest.mark.options(drain_seconds=0)
+def test_a_drain_too_short_to_try_is_not_guessed_at(verify):
+    found = seen(verify("--full"))
+    tried = ("write_during_drain", "attach_while_removing", "asg_lists_removing")
+    assert (found["drain_seconds"], [found[key] for key in tried]) == (0, [None] * 3)
+
+
+class TestItCleansUp:
+    def after(self, box, operation, act):
+        def hook(call):
+            if call.operation == operation:
+                box.after_call.remove(hook)
+                act()
+
+        box.after_call.append(hook)
+
+    @pytest.mark.parametrize("operation", ["Subscribe", "PutObject", "CreateAutoScalingGroup"])
+    def test_after_a_denial(self, box, verify, operation):
+        refuse(box, operation)
+        ran = verify("--full")
+        assert (ran.code, ran.json["status"]) == (2, "incomplete")
+        assert operation in ran.json["error"]
+
+    @pytest.mark.parametrize(
+        ("operation", "number"),
+        [
+            ("CreateQueue", signal.SIGINT),
+            ("DeregisterTargets", signal.SIGHUP),
+            ("CreateAutoScalingGroup", signal.SIGTERM),
+        ],
+    )
+    def test_after_a_signal_in_the_middle_of_a_call(self, box, verify, operation, number):
+        self.after(box, operation, lambda: signal.raise_signal(number))
+        assert verify("--full").code == 130
+
+    def test_what_a_killed_run_left(self, box, run):
+        def die(call):
+            if call.actor == OPERATOR and "DetachTrafficSources" in operations(box):
+                raise Killed
+
+        before = account(box)
+        box.before_call.append(die)
+        with pytest.raises(Killed):
+            run("--full")
+        box.before_call.remove(die)
+        box.run(600)
+        assert [kind for kind, found in account(box).items() if found == before[kind]] == [
+            "markers"
+        ]
+
+        ran = run()
+
+        assert (ran.code, "First it removes" in ran.err, account(box)) == (0, True, before)
+
+    def test_nothing_that_only_has_its_name(self, fleet, verify):
+        fleet.target_group("retether-verify-abc123-tool")
+        fleet.box.client("sqs").create_queue(QueueName="retether-verify-abc123")
+        assert verify().code == 0
+
+    def test_all_that_it_can_and_names_the_rest(self, box, run):
+        before, hook = account(box), refuse(box, "DeleteRule")
+        ran = run("--format", "json")
+        assert (ran.code, len(ran.json["left_behind"])) == (2, 1)
+        assert [kind for kind, found in account(box).items() if found != before[kind]] == ["rules"]
+        box.before_call.remove(hook)
+        assert (run().code, account(box)) == (0, before)
+
+    def test_a_subnet_that_is_still_in_use_for_a_time(self, box, verify):
+        refusals = iter(range(20))
+
+        def hook(call):
+            if call.operation in ("DeleteSubnet", "DeleteVpc") and next(refusals, None) is not None:
+                raise Fault("DependencyViolation")
+
+        box.before_call.append(hook)
+        assert verify("--full").code == 0
