@@ -8,9 +8,15 @@ from typer.main import get_command
 
 from retether.cli.app import app
 from retether.core.findings import Reason
+from retether.operations.verify.proofs import ATTACH_CHECK, CHECKS
+from retether.operations.verify.report import FULL_ONLY
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    *ROOT.glob("infra/**/README.md"),
+]
 
 
 def test_every_reason_has_a_row_under_its_outcome():
@@ -36,3 +42,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+
+
+def test_everything_that_verify_reports_is_described():
+    text = (ROOT / "docs" / "verifying.md").read_text()
+    assert [key for key in (*CHECKS, ATTACH_CHECK, *FULL_ONLY) if f"`{key}`" not in text] == []

@@ -136,6 +136,6 @@ def test_make_deploy_deploys_to_the_region_that_the_commands_use():
     with Sandbox(Options(stack=False), SystemClock()) as box:
         environ = os.environ | box.environment(box.serve()) | {"AWS_DEFAULT_REGION": "eu-west-1"}
         # `make build` has just run, and is not run again.
-        command = ["make", "--old-file=build", "deploy", "PARAMETERS=ReadOnly=true"]
+        command = ["make", "--old-file=build", "deploy", "PARAMETERS=ReadOnly=true", "ARGS="]
         subprocess.run(command, cwd=ROOT, env=environ, stdin=subprocess.DEVNULL, check=True)
         assert box.stack.parameters["ReadOnly"] == "true"

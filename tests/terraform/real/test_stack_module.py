@@ -53,7 +53,7 @@ def test_it_installs_a_stack_that_repairs_and_then_upgrades_and_removes_it(tmp_p
             path.unlink()
         since = len(box.calls)
         folder.tool("apply", "-auto-approve")
-        steps = ("PutObject", "UpdateStack", "DeleteObject")
+        steps = ("CompleteMultipartUpload", "UpdateStack", "DeleteObject")
         made = [c.operation for c in box.calls[since:] if c.operation in steps]
         assert list(dict.fromkeys(made)) == list(steps)
         assert box.resources["Worker"].properties["Code"] == {
