@@ -20,7 +20,7 @@ LOCK := functions/retether/release/requirements.txt
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
 .PHONY: help demo test lint build deploy stack-set requirements bench test-artifact test-browser \
-	test-guards test-install test-long test-terraform
+	test-core test-guards test-install test-long test-terraform
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-15s %s\n", $$1, $$2}' Makefile
@@ -66,6 +66,9 @@ test-browser: $(VENV) ## Test the HTML report in Chromium
 	$(RUN) scripts/install-browser
 	$(SYNC) --group browser
 	$(PYTEST) -m browser $(ARGS)
+
+test-core: $(VENV) ## Test the pure core alone, and check that it is covered
+	$(PYTEST) tests/core --cov=retether.core --cov-branch --cov-fail-under=90 $(ARGS)
 
 test-guards: $(VENV) ## Remove each safety guard in turn, and expect a test to fail
 	$(RUN) .venv/bin/python -m tests.faults.mutate $(ARGS)

@@ -158,7 +158,7 @@ def _give_every_group_a_past(rig):
         handle(cause_outage(rig, next(iter(rig.kinds))))
     rig.replays = lambda service: True
     (real,) = store.incidents()
-    for n, (group, stored) in enumerate(store.memories().items()):
+    for n, (group, stored) in enumerate(store.group_records().items()):
         store.file(replace(real, id=f"{real.id}-{n}", group=group, settled=True))
         copy = replace(real, id=f"{real.id}-open-{n}", group=group)
         store.save(stored, replace(stored.value, incident=copy))

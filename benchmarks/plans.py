@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from retether.terraform.formats import read_plan
-from retether.terraform.plan import Plan
-from retether.terraform.report import rows_of
-from retether.terraform.verdicts import check
+from retether.terraform.check.report import rows_of
+from retether.terraform.check.verdicts import check
+from retether.terraform.read.formats import read_plan
+from retether.terraform.read.plan import Plan
 
 RECORDED = Path(__file__).parents[1] / "tests" / "terraform" / "recorded"
 RESOURCES = 10_000

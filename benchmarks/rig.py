@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from benchmarks.processes import RETETHER, run
 from retether.sandbox.actors import ANYONE
-from retether.sandbox.calls import Call, Fault
+from retether.sandbox.calls import ApiRequest, Fault
 from retether.sandbox.fleet import Fleet
 from retether.sandbox.options import REGION
+from retether.sandbox.samples import build_mixed
 from retether.sandbox.sandbox import ManualClock, Options, Sandbox
 from retether.sandbox.throttle import Throttle
 
@@ -46,7 +47,7 @@ class Rig:
             self.box = box = stack.enter_context(Sandbox(options, ManualClock(time.time())))
             box.events.drop = True
             self.fleet = Fleet(box)
-            self.kinds = self.fleet.mixed(self.groups)
+            self.kinds = build_mixed(self.fleet, self.groups)
             self._moto = box.serve().removeprefix("http://")
             server = stack.enter_context(_Server(("127.0.0.1", 0), _Handler))
             server.rig = self
@@ -87,7 +88,7 @@ class Rig:
     def answer(self, method, path, headers, body):
         began = time.time()
         service, operation = _name(method, headers, body)
-        call = Call(began, ANYONE, service, operation, {}, REGION)
+        call = ApiRequest(began, ANYONE, service, operation, {}, REGION)
         reply, key = self._refusal(call), (service, operation, path, body)
         throttled = reply is not None
         replayable = not call.writes and self.replays(service)

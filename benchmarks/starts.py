@@ -9,9 +9,9 @@ CLIENTS = ("s3", "dynamodb", "elbv2", "autoscaling", "sqs", "sns")
 
 _BARE = f"import boto3\nfor service in {CLIENTS}: boto3.client(service)"
 _WORKER = f"""
-import collections
 from retether.handlers import runtime, worker
-environ = collections.defaultdict(lambda: "name")
+names = ("STACK", "ACCOUNT", "BUCKET", "TABLE", "QUEUE_URL", "TOPIC_ARN")
+environ = {{f"RETETHER_{{name}}": "123456789012" for name in names}} | {{"RETETHER_READ_ONLY": "0"}}
 aws = runtime.Runtime(environ).installation(5).aws
 for service in {CLIENTS}: aws.client(service)
 """

@@ -7,7 +7,7 @@ import pytest
 from typer.main import get_command
 
 from retether.cli.app import app
-from retether.core.findings import Reason
+from retether.core.model.reasons import Reason
 from retether.operations.verify.proofs import ATTACH_CHECK, CHECKS
 from retether.operations.verify.report import FULL_ONLY
 

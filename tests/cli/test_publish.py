@@ -3,6 +3,7 @@ from io import TextIOWrapper
 import pytest
 
 from retether.sandbox.actors import AWS_CLI, TERRAFORM
+from retether.sandbox.samples import build_mixed
 from tests.cli.support import deny, operator_writes, published
 from tests.support import (
     OPERATOR,
@@ -45,7 +46,7 @@ def reasons(ran):
 
 
 def test_from_a_snapshot_to_a_repair(box, fleet, cli, publish):
-    fleet.mixed(10)
+    build_mixed(fleet, 10)
     taken = cli("snapshot").out
     ran = publish(taken, "--yes")
     assert ran.code == 0

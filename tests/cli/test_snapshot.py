@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import pytest
 import yaml
 
+from retether.sandbox.samples import build_mixed
 from retether.sandbox.sandbox import Fault
 from tests.cli.support import deny, operator_calls, operator_writes
 from tests.support import OPERATOR, group_of_instances, group_with_asg
@@ -64,7 +65,7 @@ def tags(**values):
 
 
 def test_a_mixed_fleet_is_listed_without_what_orchestrators_own(box, fleet, snapshot):
-    kinds = fleet.mixed(20)
+    kinds = build_mixed(fleet, 20)
     ran = snapshot()
     assert set(entries(ran)) == {
         n for n, kind in kinds.items() if kind not in ("ecs", "kubernetes")
@@ -79,7 +80,7 @@ def test_a_mixed_fleet_is_listed_without_what_orchestrators_own(box, fleet, snap
 
 
 def test_it_reads_each_group_and_attachment_once(box, fleet, cli):
-    kinds = Counter(fleet.mixed(40).values())
+    kinds = Counter(build_mixed(fleet, 40).values())
     assert cli("snapshot").code == 0
     made = Counter(call.operation for call in operator_calls(box))
     assert made == {
@@ -284,7 +285,7 @@ def test_a_choice_that_fits_nothing_is_an_error(fleet, cli, arguments, message):
     ],
 )
 def test_a_failed_read_prints_no_manifest(box, fleet, cli, operation):
-    fleet.mixed(4)
+    build_mixed(fleet, 4)
     deny(box, lambda call: call.operation == operation)
     ran = cli("snapshot")
     assert (ran.code, ran.out) == (2, "")

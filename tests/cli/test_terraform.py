@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from retether.cli.tool import Tool
+from retether.cli.tool import TerraformProgram
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
 from tests.cli.support import deny
@@ -46,7 +46,7 @@ def tool(tmp_path, monkeypatch):
     program.write_text(SCRIPT)
     program.chmod(0o755)
     monkeypatch.setenv("RETETHER_TERRAFORM", str(program))
-    run_tool = Tool.apply
+    run_tool = TerraformProgram.apply
 
     def prepare(document, before, after, script="exit 0", during=lambda: None):
         (tmp_path / "applied").unlink(missing_ok=True)
@@ -55,7 +55,9 @@ def tool(tmp_path, monkeypatch):
         (tmp_path / "before.json").write_text(json.dumps(state(before | secret, 1)))
         (tmp_path / "after.json").write_text(json.dumps(state(after | secret, 2)))
         (tmp_path / "apply.sh").write_text(script)
-        monkeypatch.setattr(Tool, "apply", lambda *given: (run_tool(*given), during())[0])
+        monkeypatch.setattr(
+            TerraformProgram, "apply", lambda *given: (run_tool(*given), during())[0]
+        )
 
     return SimpleNamespace(prepare=prepare, folder=tmp_path, ran=(tmp_path / "applied").exists)
 

@@ -165,7 +165,7 @@ class TestAFaultIsNamed:
         self.fails(verify(), "held", "took the AWS CLI for Terraform")
 
     def test_a_worker_that_ignores_holds(self, verify, monkeypatch):
-        monkeypatch.setattr("retether.core.holds.RULES", ())
+        monkeypatch.setattr("retether.core.rules.decide.HOLD_RULES", ())
         self.fails(verify(), "held", "was undone")
 
 

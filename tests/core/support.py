@@ -2,7 +2,7 @@
 
     story = Story("i-a", "i-b")              # The group has these, and a manifest wants them.
     story.remove("i-a", by=TERRAFORM, at=0)
-    assert story.look(at=1).decisions == {"i-a:80": ("settling", 15)}
+    assert story.check(at=1).decisions == {"i-a:80": ("settling", 15)}
 
 Times are seconds from 08:00:00 on 15 January 2027. A link is written as `i-a`, `i-a:81`, an
 address, or an ASG's name.
@@ -12,17 +12,21 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from retether.core.alerts import Place, incident_alert, record_sent
-from retether.core.assess import assess, claim, record_errors
-from retether.core.callers import Caller, Tool
-from retether.core.calls import Action, Call
-from retether.core.decide import restorable
-from retether.core.desired import Entry, Mode, Selector, Settings, WantedTarget
-from retether.core.holds import place, release
-from retether.core.links import Group, Link, TargetType, target_type
-from retether.core.live import Asg, Attachment, GroupInfo, Health, Live
-from retether.core.memory import Controls, Hold, Memory
-from retether.core.remember import record_calls
+from retether.core.alerts.about_incidents import incident_alert
+from retether.core.alerts.alert import StackAddress
+from retether.core.assess import assess
+from retether.core.evidence.holds import place, release_holds
+from retether.core.evidence.recording import record_calls
+from retether.core.evidence.writes import claim, record_errors
+from retether.core.incidents.lifecycle import record_sent
+from retether.core.model.callers import Caller, Tool
+from retether.core.model.calls import Action, Call
+from retether.core.model.desired import Entry, Mode, Selector, Settings, WantedTarget
+from retether.core.model.links import Group, Link, TargetType, target_type
+from retether.core.model.live import Asg, Attachment, GroupInfo, Health, Live
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, Hold
+from retether.core.rules.decide import restorable
 from retether.core.situation import Purpose
 from retether.errors import AwsError
 
@@ -32,7 +36,7 @@ HOUR, DAY = 3600, 86400
 WEB = Group("web")
 WEB_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123"
 OTHER_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/api/4567"
-PLACE = Place("retether", "123456789012", "us-east-1")
+PLACE = StackAddress("retether", "123456789012", "us-east-1")
 
 TERRAFORM = Caller("role/pipeline", Tool.TERRAFORM)
 OTHER_PIPELINE = Caller("role/other-pipeline", Tool.TERRAFORM)
@@ -93,22 +97,26 @@ def relative(moment):
     return None if moment is None else moment - START
 
 
-class Look:
+class Checked:
     """What one look concluded, by subject, with plain codes and the story's own times."""
 
     def __init__(self, assessment):
         self.assessment = assessment
-        found = {verdict.finding.subject: verdict.decision for verdict in assessment.verdicts}
+        found = {ruling.finding.subject: ruling.decision for ruling in assessment.rulings}
         self.reasons = {subject: str(d.reason) for subject, d in found.items()}
         self.decisions = {subject: (str(d.reason), relative(d.due)) for subject, d in found.items()}
-        self.details = {subject: d.detail for subject, d in found.items()}
-        self.again_at = relative(assessment.look_again_at)
+        self.details = {
+            each.finding.subject: each.finding.worded().detail for each in assessment.rulings
+        }
+        self.again_at = relative(assessment.next_check_at)
 
 
 class Story:
     """A group on port 80. An hour before the story starts, a look saw all its links healthy."""
 
-    def __init__(self, *targets, asgs=None, manifest=None, in_use=True, first_look=True, **options):
+    def __init__(
+        self, *targets, asgs=None, manifest=None, in_use=True, first_check=True, **options
+    ):
         asgs = asgs or {}
         kind = target_type(link(targets[0]).id) if targets else TargetType.INSTANCE
         self.info = GroupInfo(WEB, WEB_ARN, kind, 80, "vpc-1", ("front",) if in_use else ())
@@ -116,13 +124,13 @@ class Story:
         self.instance_states = {}  # Any other instance runs. None is one that EC2 has forgotten.
         self.interfaces = {name: "eni-first" for name in targets if kind is TargetType.IP}
         self.outside_vpc, self.deleted_groups, self.zones = set(), set(), {}
-        self.memory, self.controls = Memory(WEB), Controls()
+        self.record, self.controls = GroupRecord(WEB), Controls()
         self.entries = manifest or [entry(*targets, *asgs, **options)]
         for name, members in asgs.items():
             self.launch(name, *members)
         self.appear(*targets, *asgs)
-        if first_look:
-            self.look(at=-HOUR)
+        if first_check:
+            self.check(at=-HOUR)
 
     # What changes in AWS, with no event.
 
@@ -161,7 +169,7 @@ class Story:
     # What retether hears.
 
     def hear(self, *calls):
-        self.memory = record_calls(self.memory, calls)
+        self.record = record_calls(self.record, calls)
 
     def remove(self, *names, by, at, api=None):
         self.vanish(*names)
@@ -177,13 +185,13 @@ class Story:
         self.entries = list(entries)
 
     def hold(self, name=None, *, until):
-        self.memory = place(self.memory, Hold("ana", "patching", START, START + until, name))
+        self.record = place(self.record, Hold("ana", "patching", START, START + until, name))
 
     def stop_everything(self, *, until):
         self.controls = replace(self.controls, stop=Hold("ana", "freeze", START, START + until))
 
     def release(self, name=None, *, at):
-        self.memory = release(self.memory, name, "ana", START + at)
+        self.record = release_holds(self.record, name, "ana", START + at)
 
     # What retether does.
 
@@ -204,29 +212,29 @@ class Story:
             {Link(name): WantedTarget(Link(name), zone) for name, zone in self.zones.items()},
         )
 
-    def look(self, at, purpose=Purpose.REPAIR, **options):
+    def check(self, at, purpose=Purpose.REPAIR, **options):
         live = self.read(at)
-        assessment = assess(self.entries, live, self.memory, self.controls, purpose, **options)
+        assessment = assess(self.entries, live, self.record, self.controls, purpose, **options)
         if purpose is not Purpose.AUDIT:
-            self.memory = assessment.memory
-        return Look(assessment)
+            self.record = assessment.record
+        return Checked(assessment)
 
     def claim(self, at, purpose=Purpose.REPAIR):
         """Look, and claim every restorable link. Returns those links."""
-        seen = self.look(at, purpose)
-        gaps = restorable(seen.assessment.verdicts)
+        seen = self.check(at, purpose)
+        gaps = restorable(seen.assessment.rulings)
         assert gaps, f"nothing is restorable: {seen.decisions}"
-        self.memory = claim(seen.assessment, self.info, gaps, START + at)
+        self.record = claim(seen.assessment.histories, self.info, gaps, START + at)
         return [gap.link for gap in gaps]
 
     def repair(self, at, purpose=Purpose.REPAIR, *, error=None, lost=False, health="healthy"):
         """Claim, write and read back. AWS may answer with an error, or accept and lose it."""
         links = self.claim(at, purpose)
         if error:
-            self.memory = record_errors(self.memory, dict.fromkeys(links, error), START + at)
+            self.record = record_errors(self.record, dict.fromkeys(links, error), START + at)
         elif not lost:
             self.appear(*(each.subject() for each in links), health=health)
-        return self.look(at, purpose, just_written=frozenset(links))
+        return self.check(at, purpose, just_written=frozenset(links))
 
     def echo(self, *names, at):
         """The event of retether's own write comes back."""
@@ -234,18 +242,18 @@ class Story:
 
     def alert(self, at, place=PLACE):
         """Look, and send the alert that is owed, if there is one."""
-        self.look(at)
+        self.check(at)
         if not self.untold:
             return None
-        alert = incident_alert(self.memory, self.incident, place)
-        self.memory = record_sent(self.memory, self.incident, alert.title, START + at)
+        alert = incident_alert(self.record, self.incident, place)
+        self.record = record_sent(self.record, self.incident, alert.title, START + at)
         return alert
 
     # What is on record.
 
     @property
     def incident(self):
-        return self.memory.incident
+        return self.record.incident
 
     @property
     def untold(self):
@@ -257,7 +265,7 @@ class Story:
 
     @property
     def call_times(self):
-        return [relative(each.at) for each in self.memory.calls]
+        return [relative(each.at) for each in self.record.calls]
 
 
 def after_repairs(times, every=20):

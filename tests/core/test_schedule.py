@@ -10,14 +10,14 @@ def looks(story, start):
     times = [start]
     while len(times) < 30:
         story.alert(at=times[-1])
-        if (due := story.look(at=times[-1]).again_at) is None:
+        if (due := story.check(at=times[-1]).again_at) is None:
             break
         times.append(due)
     return times[1:]
 
 
 def test_a_group_in_sync_needs_no_further_look():
-    assert Story("i-a").look(at=0).again_at is None
+    assert Story("i-a").check(at=0).again_at is None
 
 
 def test_the_next_look_is_at_the_end_of_the_earliest_wait():
@@ -25,7 +25,7 @@ def test_the_next_look_is_at_the_end_of_the_earliest_wait():
     story.hold("i-b", until=HOUR)
     story.remove("i-a", "i-b", by=TERRAFORM, at=0)
 
-    assert story.look(at=1).again_at == 15
+    assert story.check(at=1).again_at == 15
 
 
 def test_a_hold_is_looked_at_again_when_it_ends():
@@ -34,7 +34,7 @@ def test_a_hold_is_looked_at_again_when_it_ends():
     story.remove("i-a", by=TERRAFORM, at=0)
     story.alert(at=1)
 
-    assert story.look(at=2).again_at == HOUR
+    assert story.check(at=2).again_at == HOUR
 
 
 @pytest.mark.parametrize("by", [TERRAFORM, PERSON], ids=str)
@@ -52,7 +52,7 @@ def test_a_held_link_that_returns_with_no_event_is_read_again_to_end_the_hold(by
     story.alert(at=1)
     story.appear("i-a")
 
-    assert story.look(at=20).again_at == again_at
+    assert story.check(at=20).again_at == again_at
 
 
 def repaired(health):
@@ -73,7 +73,7 @@ def test_an_unhealthy_repair_is_watched_at_doubling_pauses_for_fifteen_minutes()
 
 
 def test_an_alert_that_is_still_owed_brings_another_look_in_five_seconds():
-    assert repaired("healthy").look(at=100).again_at == 105
+    assert repaired("healthy").check(at=100).again_at == 105
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_an_alert_waits_for_a_gap_that_is_about_to_be_decided(settle, at, gather
     story.remove("i-a", "i-b", by=TERRAFORM, at=0)
     story.repair(at=0)
 
-    assert story.look(at=at).assessment.is_gathering is gathering
+    assert story.check(at=at).assessment.is_gathering is gathering
 
 
 def test_an_alert_does_not_wait_for_a_hold_to_end():
@@ -100,7 +100,7 @@ def test_an_alert_does_not_wait_for_a_hold_to_end():
     story.hold(until=5)
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert not story.look(at=1).assessment.is_gathering
+    assert not story.check(at=1).assessment.is_gathering
 
 
 def test_the_alert_of_an_outage_waits_for_nothing():
@@ -116,7 +116,7 @@ def test_a_healthy_repair_is_watched_until_its_event_comes_back():
     story.repair(at=0)
     story.alert(at=0)
 
-    assert story.look(at=40).again_at == 80
+    assert story.check(at=40).again_at == 80
 
 
 @pytest.mark.parametrize("pulled", [False, True], ids=["it is proved", "it has left again"])
@@ -130,8 +130,8 @@ def test_a_repair_with_nothing_left_to_show_is_not_watched_during_another_wait(p
         story.remove("i-a", by=PERSON, at=10)
     story.alert(at=39)
 
-    assert story.look(at=40).again_at == 600
+    assert story.check(at=40).again_at == 600
 
 
 def test_a_group_with_no_incident_has_no_alert_to_hold_back():
-    assert not Story("i-a").look(at=0).assessment.is_gathering
+    assert not Story("i-a").check(at=0).assessment.is_gathering

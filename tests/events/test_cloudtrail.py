@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from retether.core.callers import Caller, Tool
-from retether.core.calls import Action, Call
-from retether.core.links import Group, GroupKind, Link
-from retether.core.messages import parse_message
+from retether.core.model.callers import Caller, Tool
+from retether.core.model.calls import Action, Call
+from retether.core.model.links import Group, GroupKind, Link
+from retether.events.messages import parse_message
 from tests.core.support import OTHER_ARN, START, WEB, WEB_ARN
 
 CLASSIC, BLUE = Group("web", GroupKind.CLASSIC), (Link.attachment("blue"),)

@@ -5,15 +5,16 @@ import json
 import msgspec
 import pytest
 
-from retether.core.links import Group, GroupKind
-from retether.core.messages import Check, Heartbeat, Survey, parse_message
+from retether.core.model.links import Group, GroupKind
+from retether.events.messages import parse_message
+from retether.events.notes import Check, Heartbeat, SweepRequest
 
 
 @pytest.mark.parametrize(
     ("body", "note"),
     [
         ({"retether": "check", "group": {"name": "web"}}, Check(Group("web"))),
-        ({"retether": "survey", "changed_only": True}, Survey(changed_only=True)),
+        ({"retether": "survey", "changed_only": True}, SweepRequest(changed_only=True)),
         ({"retether": "heartbeat", "trail_is_logging": False}, Heartbeat(False)),
         ({"retether": "heartbeat", "from_a_later_release": 1}, Heartbeat()),
     ],
@@ -23,7 +24,8 @@ def test_a_note_that_was_queued_before_an_upgrade_is_understood(body, note):
 
 
 @pytest.mark.parametrize(
-    "note", [Check(Group("web", GroupKind.CLASSIC), ("blue",), 1.5, 3), Survey(True, Group("a"), 2)]
+    "note",
+    [Check(Group("web", GroupKind.CLASSIC), ("blue",), 1.5, 3), SweepRequest(True, Group("a"), 2)],
 )
 def test_a_note_survives_the_queue(note):
     assert parse_message(msgspec.json.encode(note).decode()) == note
@@ -32,7 +34,7 @@ def test_a_note_survives_the_queue(note):
 def test_a_change_in_the_bucket_asks_for_a_look_at_the_changed_entries():
     body = json.dumps({"source": "aws.s3", "detail-type": "Object Created"})
 
-    assert parse_message(body) == Survey(changed_only=True)
+    assert parse_message(body) == SweepRequest(changed_only=True)
 
 
 @pytest.mark.parametrize(

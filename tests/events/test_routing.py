@@ -2,13 +2,15 @@
 
 import pytest
 
-from retether.core.desired import BrokenManifest, Desired, Selector
-from retether.core.links import Group, Link
-from retether.core.live import Asg
-from retether.core.memory import AsgState, Controls, Memory
-from retether.core.messages import ApiEvent, Check
-from retether.core.routing import (
-    Visit,
+from retether.core.model.desired import BrokenManifest, Desired, Selector
+from retether.core.model.links import Group, Link
+from retether.core.model.live import Asg
+from retether.core.records.group import AsgState, GroupRecord
+from retether.core.records.stack import Controls
+from retether.events.cloudtrail import ApiEvent
+from retether.events.notes import Check
+from retether.events.routing import (
+    GroupNews,
     calls_by_group,
     may_matter_later,
     record_blind_removal,
@@ -79,14 +81,14 @@ def test_an_asgs_tags_are_worth_reading_only_if_a_selector_has_tags():
     ids=str,
 )
 def test_routine_adds_need_no_look_and_a_scale_in_is_no_removal(action, by, recorded, look):
-    visit = Visit(WEB)
+    visit = GroupNews(WEB)
     visit.hear(call(action, "i-a", by=by, at=0))
 
     assert (bool(visit.calls), visit.prompted) == (recorded, look)
 
 
 def test_a_routine_add_does_not_cancel_the_look_for_a_removal():
-    visit = Visit(WEB)
+    visit = GroupNews(WEB)
     visit.hear(call("remove", "i-a", by=TERRAFORM, at=0))
     visit.hear(call("add", "i-b", by=AUTO_SCALING, at=1))
 
@@ -104,9 +106,9 @@ def test_a_routine_add_does_not_cancel_the_look_for_a_removal():
     ],
 )
 def test_a_chain_of_delayed_looks_stops_at_thirteen(hops, prompted, following):
-    visit = Visit(WEB, checks=[Check(WEB, hops=each) for each in hops], prompted=prompted)
+    visit = GroupNews(WEB, checks=[Check(WEB, hops=each) for each in hops], prompted=prompted)
 
-    check = visit.next_check(Memory(WEB), now=100, due=115)
+    check = visit.next_check(GroupRecord(WEB), now=100, due=115)
 
     assert check == (following and Check(WEB, due=115, hops=following))
 
@@ -123,17 +125,17 @@ def test_a_chain_of_delayed_looks_stops_at_thirteen(hops, prompted, following):
     ],
 )
 def test_no_look_is_queued_when_one_on_its_way_will_do(due, hops, sent):
-    visit = Visit(WEB, checks=[Check(WEB, due=101, hops=2)])
+    visit = GroupNews(WEB, checks=[Check(WEB, due=101, hops=2)])
 
-    check = visit.next_check(Memory(WEB, check_due=due, check_hops=hops), now=100, due=115)
+    check = visit.next_check(GroupRecord(WEB, check_due=due, check_hops=hops), now=100, due=115)
 
     assert bool(check) is sent
 
 
 def test_the_next_look_is_told_of_the_asgs_that_the_record_lacks():
-    visit = Visit(WEB, checks=[Check(WEB, ("blue", "red")), Check(WEB, ("green",))])
+    visit = GroupNews(WEB, checks=[Check(WEB, ("blue", "red")), Check(WEB, ("green",))])
 
-    check = visit.next_check(Memory(WEB, asgs={"blue": AsgState()}), now=100, due=115)
+    check = visit.next_check(GroupRecord(WEB, asgs={"blue": AsgState()}), now=100, due=115)
 
     assert check.asgs == ("green", "red")
 
@@ -159,25 +161,25 @@ def test_which_calls_matter_for_a_group_that_no_manifest_lists(action, name, by,
 
 
 @pytest.mark.parametrize(
-    ("memory", "action", "name", "by", "kept"),
+    ("record", "action", "name", "by", "kept"),
     [
-        pytest.param(Memory(WEB), "remove", "i-a", PERSON, True, id="a pull"),
-        pytest.param(Memory(WEB), "add", "blue", TERRAFORM, True, id="an attach"),
-        pytest.param(Memory(WEB), "add", "i-a", PERSON, False, id="an add that ends no hold"),
-        pytest.param(Memory(WEB), "remove", "i-a", TERRAFORM, False, id="never listed"),
-        pytest.param(Story("i-a").memory, "remove", "i-a", TERRAFORM, True, id="once listed"),
+        pytest.param(GroupRecord(WEB), "remove", "i-a", PERSON, True, id="a pull"),
+        pytest.param(GroupRecord(WEB), "add", "blue", TERRAFORM, True, id="an attach"),
+        pytest.param(GroupRecord(WEB), "add", "i-a", PERSON, False, id="an add that ends no hold"),
+        pytest.param(GroupRecord(WEB), "remove", "i-a", TERRAFORM, False, id="never listed"),
+        pytest.param(Story("i-a").record, "remove", "i-a", TERRAFORM, True, id="once listed"),
     ],
 )
-def test_what_is_recorded_for_a_group_that_no_manifest_lists(memory, action, name, by, kept):
+def test_what_is_recorded_for_a_group_that_no_manifest_lists(record, action, name, by, kept):
     heard = call(action, name, by=by, at=0)
 
-    assert (heard in record_for_later(memory, [heard]).calls) is kept
+    assert (heard in record_for_later(record, [heard]).calls) is kept
 
 
 def test_the_add_that_ends_a_pull_is_recorded_for_a_group_that_no_manifest_lists():
     pull, add = call("remove", "i-a", by=PERSON, at=0), call("add", "i-a", by=PERSON, at=9)
 
-    assert record_for_later(record_for_later(Memory(WEB), [pull]), [add]).calls == (pull, add)
+    assert record_for_later(record_for_later(GroupRecord(WEB), [pull]), [add]).calls == (pull, add)
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,10 @@ from hypothesis.stateful import (
 
 from retether.aws.session import Aws
 from retether.aws.table import Table
-from retether.core import holds
-from retether.core.links import Group, GroupKind
-from retether.core.memory import Hold, Memory
+from retether.core.evidence.holds import place, release_holds
+from retether.core.model.links import Group, GroupKind
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Hold
 from retether.sandbox.actors import ANSIBLE, AWS_CLI, BACKSTAGE, CONSOLE, TERRAFORM
 from retether.sandbox.fleet import Fleet
 from retether.sandbox.sandbox import Fault, Killed, Options, Sandbox
@@ -118,13 +119,13 @@ class Account(RuleBasedStateMachine):
     def an_operator_holds(self, group, seconds):
         now = self.box.clock.now()
         hold = Hold("operator", "test", now, now + seconds)
-        self.store.update(self._memory(group), lambda memory: holds.place(memory, hold))
+        self.store.update(self._memory(group), lambda record: place(record, hold))
         self.witness.held_until[group] = hold.until
 
     @rule(group=groups)
     def an_operator_releases(self, group):
         now = self.box.clock.now()
-        self.store.update(self._memory(group), lambda m: holds.release(m, None, "operator", now))
+        self.store.update(self._memory(group), lambda m: release_holds(m, None, "operator", now))
         self.witness.released(group)
 
     @rule(seconds=st.sampled_from([1, 5, 14, 16, 45, 61, 130, 310]))
@@ -248,7 +249,7 @@ class Account(RuleBasedStateMachine):
 
     def _memory(self, group):
         kind = GroupKind.CLASSIC if group == self.classic else GroupKind.TARGET_GROUP
-        return Memory(Group(group, kind))
+        return GroupRecord(Group(group, kind))
 
     def _deliver(self, index):
         event = self.box.events.pending[index].event

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from retether.core.desired import Mode, Selector
+from retether.core.model.desired import Mode, Selector
 from retether.manifest.nodes import MAX_BYTES, MAX_NODES
 from tests.manifest.support import FIXTURES, HEAD, VERSION_1, groups, problems, read
 

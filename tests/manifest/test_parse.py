@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retether.core.desired import BrokenManifest
+from retether.core.model.desired import BrokenManifest
 from retether.errors import AwsError
 from retether.manifest.parse import load
 from retether.manifest.problems import MAX_PROBLEMS

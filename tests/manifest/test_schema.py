@@ -1,7 +1,7 @@
 import pytest
 
-from retether.core.desired import Entry, Mode, Selector, Settings, WantedTarget
-from retether.core.links import Group, GroupKind, Link
+from retether.core.model.desired import Entry, Mode, Selector, Settings, WantedTarget
+from retether.core.model.links import Group, GroupKind, Link
 from retether.manifest.schema import TerraformState
 from tests.manifest.support import (
     BALANCER,

@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from retether.core.desired import Entry, Mode, Selector, Settings, WantedTarget
-from retether.core.links import Group, GroupKind, Link
+from retether.core.model.desired import Entry, Mode, Selector, Settings, WantedTarget
+from retether.core.model.links import Group, GroupKind, Link
 from retether.manifest.schema import (
     AsgSelector,
     Callers,

@@ -4,11 +4,13 @@ from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
 from retether.cli.report import Section
-from retether.core.findings import Decision, Finding, Reason, Report
-from retether.core.gaps import Kind
-from retether.core.links import Group, Link
-from retether.core.live import Asg, Attachment, GroupInfo, Health, Live
-from retether.core.memory import Cause, Incident, Moment, Step
+from retether.core.model.findings import Decision, Finding
+from retether.core.model.gaps import Kind
+from retether.core.model.links import Group, Link
+from retether.core.model.live import Asg, Attachment, GroupInfo, Health, Live
+from retether.core.model.reasons import Reason
+from retether.core.model.reports import Report
+from retether.core.records.incident import Cause, Incident, Moment, Step
 from retether.sandbox.actors import CONSOLE, TERRAFORM
 from retether.service.audit import Audit, GroupReport
 from tests.support import manifest

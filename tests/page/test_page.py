@@ -4,8 +4,8 @@ import tracemalloc
 import pytest
 
 from retether.cli.page import render
-from retether.core.causes import EXPLANATIONS
-from retether.core.memory import Cause
+from retether.core.incidents.causes import EXPLANATIONS
+from retether.core.records.incident import Cause
 from tests.cli.support import deny
 from tests.page.support import (
     MARKUP,
@@ -173,7 +173,7 @@ def test_a_command_in_a_holds_reason_is_not_offered_for_pasting(web, fleet, cli,
     card = cards(audit(code=1))["web"]
 
     assert "(Then run: retether release --all)" in text(card)
-    assert texts(card, "command") == []
+    assert texts(card, "command") == ["retether release web"]
 
 
 def test_no_name_adds_an_element_or_an_attribute():

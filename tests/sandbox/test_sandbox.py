@@ -3,6 +3,7 @@ import pytest
 from moto import mock_aws
 
 from retether.errors import RetetherError
+from retether.sandbox.samples import build_mixed
 from retether.sandbox.sandbox import Options, Sandbox
 from tests.sandbox.support import refused
 
@@ -67,7 +68,7 @@ def test_a_seed_fixes_everything(start):
         box, fleet = start(seed=seed)
         with box:
             box.events.delay, box.events.drop = (0, 5), 0.3
-            fleet.mixed(6)
+            build_mixed(fleet, 6)
             fleet.scale("asg-0000-fleet", 1)
             box.run(10)
             return [(each.at, each.event) for each in box.invocations]
@@ -76,7 +77,7 @@ def test_a_seed_fixes_everything(start):
 
 
 def test_a_mixed_fleet_has_every_kind_serving(box, fleet):
-    kinds = fleet.mixed(20)
+    kinds = build_mixed(fleet, 20)
     box.run(10)
     assert set(kinds.values()) == {
         "asg",

@@ -9,7 +9,7 @@ import pytest
 
 from retether.aws.session import Aws
 from retether.aws.table import Table
-from retether.core.memory import Controls, Notices, Pulse, SweepState
+from retether.core.records.stack import Controls, Notices, Pulse, SweepState
 from retether.sandbox.actors import BACKSTAGE, TERRAFORM
 from retether.service.store import Store
 from tests.support import entry, group_of_instances, protect, writes
@@ -42,7 +42,7 @@ def test_format_1_loses_nothing(box, rows):
     store = Store(Table(aws, box.outputs["Table"]), box.clock)
 
     opened = [
-        *(stored.value for stored in store.memories().values()),
+        *(stored.value for stored in store.group_records().values()),
         *(store.stack_record(kind).value for kind in (Controls, Notices, Pulse, SweepState)),
         *store.incidents(),
     ]

@@ -120,7 +120,7 @@ def test_every_module_has_bytecode_that_needs_no_check(code):
 
 def test_nothing_of_the_command_line_is_shipped(code):
     packages = {path.parent.name for path in code.glob("retether/*/__init__.py")}
-    assert packages == {"aws", "core", "handlers", "manifest", "service"}
+    assert packages == {"aws", "core", "events", "handlers", "manifest", "service"}
     assert {path.name for path in code.iterdir()}.isdisjoint({"awscrt", "moto", "rich", "typer"})
 
 

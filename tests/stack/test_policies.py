@@ -6,7 +6,7 @@ import pytest
 
 from retether.sandbox.actors import Actor, assumed_role
 from retether.sandbox.options import ACCOUNT, REGION
-from retether.sandbox.template import Stack
+from retether.sandbox.template import ResolvedStack
 from tests.stack import tour
 from tests.stack.iam import DENIED, Policy, enforce, requests_of
 from tests.stack.support import ROOT
@@ -17,7 +17,7 @@ PIPELINE = Actor("pipeline", assumed_role("pipeline", "build"))
 
 
 def document(box, name, **parameters):
-    stack = Stack(ROOT / f"infra/{name}-policy.yaml", parameters, imports=box.stack.exports)
+    stack = ResolvedStack(ROOT / f"infra/{name}-policy.yaml", parameters, imports=box.stack.exports)
     return stack.resources["Policy"].properties["PolicyDocument"]
 
 
@@ -118,7 +118,7 @@ class TestTakingBack:
             assert tour.serving(fleet) == set(tour.GROUPS)
             return 0
 
-        monkeypatch.setattr("retether.cli.tool.Tool.apply", drop_every_link)
+        monkeypatch.setattr("retether.cli.tool.TerraformProgram.apply", drop_every_link)
 
         def run(*arns):
             policy = document(box, "pipeline", Manifest="web", TakeBackFrom=",".join(arns))
@@ -152,8 +152,8 @@ class TestTakingBack:
 def stand_in_for_terraform(monkeypatch, planned, *states):
     pulls = map(encoded, states)
     monkeypatch.setenv("RETETHER_TERRAFORM", "true")
-    monkeypatch.setattr("retether.cli.tool.Tool.show", lambda *_: encoded(planned))
-    monkeypatch.setattr("retether.cli.tool.Tool.pull_state", lambda _: next(pulls))
+    monkeypatch.setattr("retether.cli.tool.TerraformProgram.show", lambda *_: encoded(planned))
+    monkeypatch.setattr("retether.cli.tool.TerraformProgram.pull_state", lambda _: next(pulls))
 
 
 @pytest.mark.parametrize(

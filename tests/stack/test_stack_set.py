@@ -7,7 +7,7 @@ from moto import mock_aws
 from retether.release.code import own_python
 from retether.release.package import Release
 from retether.sandbox.options import ACCOUNT, REGION
-from retether.sandbox.template import Stack
+from retether.sandbox.template import ResolvedStack
 from tests.stack.support import ROOT
 
 TEMPLATE = ROOT / "template.yaml"
@@ -35,7 +35,7 @@ def release(output, without_dependencies):
 
 
 def stack_set(**parameters):
-    return Stack(ROOT / "infra/stack-set.yaml", parameters).resources["StackSet"].properties
+    return ResolvedStack(ROOT / "infra/stack-set.yaml", parameters).resources["StackSet"].properties
 
 
 @pytest.mark.parametrize("parameters", [{}, {"WriteTag": "production"}, UNUSUAL])
@@ -43,7 +43,7 @@ def test_each_account_gets_the_same_stack_as_make_deploy_gives(output, release, 
     packaged = output / f"{release}.json"
     assert "AWS::Serverless" not in packaged.read_text()
     passed = {p["ParameterKey"]: p["ParameterValue"] for p in stack_set(**parameters)["Parameters"]}
-    rolled_out, deployed = Stack(packaged, passed), Stack(TEMPLATE, parameters)
+    rolled_out, deployed = ResolvedStack(packaged, passed), ResolvedStack(TEMPLATE, parameters)
 
     assert passed.keys() == rolled_out.parameters.keys() - {"CodeBucket"}
     for function in deployed.of_type("AWS::Lambda::Function"):
@@ -53,7 +53,7 @@ def test_each_account_gets_the_same_stack_as_make_deploy_gives(output, release, 
 
 
 def test_only_the_organisation_may_read_the_code():
-    stack = Stack(ROOT / "infra/code-bucket.yaml", {"OrganizationId": "o-0123456789"})
+    stack = ResolvedStack(ROOT / "infra/code-bucket.yaml", {"OrganizationId": "o-0123456789"})
     (statement,) = stack.resources["BucketPolicy"].properties["PolicyDocument"]["Statement"]
     assert statement["Action"] == "s3:GetObject"
     assert statement["Condition"] == {"StringEquals": {"aws:PrincipalOrgID": "o-0123456789"}}

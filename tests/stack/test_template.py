@@ -5,12 +5,12 @@ import re
 
 import pytest
 
-from retether.sandbox.template import Stack
+from retether.sandbox.template import ResolvedStack
 from tests.stack.support import ROOT, of_type
 
 
 def resolved(**parameters):
-    return Stack(ROOT / "template.yaml", parameters)
+    return ResolvedStack(ROOT / "template.yaml", parameters)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 from retether.manifest.parse import parse
 from retether.sandbox.actors import BACKSTAGE
-from retether.terraform.ties import links_of
+from retether.terraform.read.ties import links_of
 
 
 def links(manifest):

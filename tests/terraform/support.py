@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 from retether.manifest.parse import parse
-from retether.terraform.addresses import steps
-from retether.terraform.formats import read_plan
-from retether.terraform.listings import Listings
-from retether.terraform.plan import Plan
-from retether.terraform.report import rows_of
-from retether.terraform.ties import Place
-from retether.terraform.verdicts import check
+from retether.terraform.check.listings import Listings
+from retether.terraform.check.report import rows_of
+from retether.terraform.check.verdicts import check
+from retether.terraform.read.addresses import steps
+from retether.terraform.read.formats import read_plan
+from retether.terraform.read.plan import Plan
+from retether.terraform.read.ties import Place
 
 RECORDED = Path(__file__).parent / "recorded"
 ACCOUNT, REGION = "123456789012", "us-east-1"

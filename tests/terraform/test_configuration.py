@@ -2,9 +2,9 @@
 
 import pytest
 
-from retether.terraform.formats import read_plan
-from retether.terraform.inventory import take_stock_of_plan
-from retether.terraform.plan import Plan
+from retether.terraform.read.formats import read_plan
+from retether.terraform.read.plan import Plan
+from retether.terraform.sync.inventory import take_stock_of_plan
 from tests.terraform.support import ASG, arn, asg, encoded, group, kept, module, plan, refers
 
 GROUP = "aws_lb_target_group.all"

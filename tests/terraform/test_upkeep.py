@@ -2,13 +2,13 @@
 
 import pytest
 
-from retether.core.desired import Mode
+from retether.core.model.desired import Mode
 from retether.errors import RetetherError
 from retether.manifest.parse import parse
-from retether.terraform.formats import read_plan
-from retether.terraform.plan import Plan
-from retether.terraform.upkeep import Upkeep, read_state
-from retether.terraform.verdicts import check
+from retether.terraform.check.verdicts import check
+from retether.terraform.read.formats import read_plan
+from retether.terraform.read.plan import Plan
+from retether.terraform.sync.upkeep import Upkeep, read_state
 from tests.terraform.published import links
 from tests.terraform.support import (
     ASG,

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Unpack
 
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.core.live import Asg, Attachment
+from retether.core.model.live import Asg, Attachment
 from retether.errors import AwsError
 
 if TYPE_CHECKING:

@@ -19,7 +19,7 @@ POLL_SECONDS = 2
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
 
 
-class Change(Struct, frozen=True):
+class ChangeSetEntry(Struct, frozen=True):
     action: str
     resource: str
     type: str
@@ -28,7 +28,7 @@ class Change(Struct, frozen=True):
 class ChangeSet(Struct, frozen=True):
     id: str
     stack_id: str
-    changes: list[Change]
+    changes: list[ChangeSetEntry]
     failure: str | None
     """Why it cannot be executed."""
 
@@ -173,7 +173,7 @@ def _newest_first(aws: Aws, stack_id: str) -> Iterator[StackEvent]:
             )
 
 
-def _change(change: ResourceChangeTypeDef) -> Change:
+def _change(change: ResourceChangeTypeDef) -> ChangeSetEntry:
     replacing = {"True": "replace", "Conditional": "modify or replace"}
     action = replacing.get(change.get("Replacement", "False"), change["Action"].lower())
-    return Change(action, change["LogicalResourceId"], change["ResourceType"])
+    return ChangeSetEntry(action, change["LogicalResourceId"], change["ResourceType"])

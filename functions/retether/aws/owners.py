@@ -11,8 +11,8 @@ from retether.aws.groups import groups_of
 from retether.aws.groups.protocol import Groups, Tags
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.core.links import GroupKind
-from retether.core.live import GroupInfo
+from retether.core.model.links import GroupKind
+from retether.core.model.live import GroupInfo
 
 if TYPE_CHECKING:
     from types_boto3_ecs.type_defs import ServiceTypeDef

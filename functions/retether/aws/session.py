@@ -96,8 +96,7 @@ class Aws:
         if not self._session.region_name:
             raise SetupError("No AWS Region is set: pass --region, or set AWS_DEFAULT_REGION.")
         self.region = self._session.region_name
-        self.options = ("--region", self.region, *(("--profile", profile) if profile else ()))
-        """What makes a suggested command reach the same account and Region."""
+        self.profile = profile
         self.clock = clock or SystemClock()
         self.threads = Threads(threads)
         self.limits = RateLimits(read_rate, self.clock, patience_seconds)

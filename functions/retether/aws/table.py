@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 FORMAT = 1
 
 
-class Record(Struct, frozen=True):
+class TableRow(Struct, frozen=True):
     json: bytes
     revision: str
 
@@ -30,13 +30,13 @@ class Table:
         self._aws = aws
         self._name = name
 
-    def get(self, kind: str, name: str) -> Record | None:
+    def get(self, kind: str, name: str) -> TableRow | None:
         answer = self._aws.dynamodb.get_item(
             TableName=self._name, Key=_key(kind, name), ConsistentRead=True
         )
-        return _record(answer["Item"]) if "Item" in answer else None
+        return _row(answer["Item"]) if "Item" in answer else None
 
-    def all(self, kind: str, from_name: str = " ") -> Iterator[Record]:
+    def all(self, kind: str, from_name: str = " ") -> Iterator[TableRow]:
         pages = self._aws.dynamodb.get_paginator("query").paginate(
             TableName=self._name,
             KeyConditionExpression="kind = :kind AND #name >= :name",
@@ -44,7 +44,7 @@ class Table:
             ExpressionAttributeValues={":kind": {"S": kind}, ":name": {"S": from_name}},
             ConsistentRead=True,
         )
-        return (_record(item) for page in pages for item in page["Items"])
+        return (_row(item) for page in pages for item in page["Items"])
 
     def put(
         self, kind: str, name: str, json: bytes, *, replacing: str | None, expires: float | None
@@ -84,8 +84,8 @@ def _key(kind: str, name: str) -> Item:
     return {"kind": {"S": kind}, "name": {"S": name}}
 
 
-def _record(item: Item) -> Record:
+def _row(item: Item) -> TableRow:
     if int(item["format"]["N"]) > FORMAT:
         name = item["name"]["S"]
         raise RetetherError(f"A later release wrote the record of {name}. Upgrade retether.")
-    return Record(gzip.decompress(item["body"]["B"]), item["revision"]["S"])
+    return TableRow(gzip.decompress(item["body"]["B"]), item["revision"]["S"])

@@ -3,11 +3,11 @@
 import json
 
 from retether.aws.session import Aws
-from retether.core.alerts import Alert
+from retether.core.alerts.alert import Alert
 from retether.core.text import printable
 
 
-class Topic:
+class AlertTopic:
     def __init__(self, aws: Aws, arn: str) -> None:
         self._aws = aws
         self._arn = arn

@@ -5,10 +5,15 @@ from collections.abc import Mapping
 from retether.cli.connect import Connection
 from retether.cli.output import print_table, progress, say, styled
 from retether.core.text import printable
-from retether.operations.diagnosis import Diagnosis, State
+from retether.operations.diagnosis import Diagnosis, DiagnosisState
 from retether.operations.doctor import Doctor
 
-_STYLES = {State.OK: "green", State.NOTE: "cyan", State.FAILED: "red", State.UNKNOWN: "magenta"}
+_STYLES = {
+    DiagnosisState.OK: "green",
+    DiagnosisState.NOTE: "cyan",
+    DiagnosisState.FAILED: "red",
+    DiagnosisState.UNKNOWN: "magenta",
+}
 
 
 def examine(connection: Connection) -> dict[str, Diagnosis]:

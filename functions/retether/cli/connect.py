@@ -12,16 +12,16 @@ from retether.aws.session import Aws
 from retether.aws.stack import Stack, find_stack
 from retether.aws.table import Table
 from retether.cli.files import STDIN, manifest_files, read_input
-from retether.cli.options import DEFAULT_STACK
 from retether.cli.output import note
-from retether.core.desired import Desired
-from retether.core.messages import Check, Survey
-from retether.core.text import command
+from retether.core.commands import DEFAULT_STACK, Destination
+from retether.core.model.desired import Desired
 from retether.errors import AwsError, RetetherError
+from retether.events.notes import Check, SweepRequest
 from retether.manifest.parse import MAX_BYTES, load
 from retether.manifest.schema import SUFFIXES
+from retether.operations.local_rows import LocalRows
 from retether.service.manifests import BucketManifests, Loaded, Manifests, union
-from retether.service.store import LocalRecords, Store
+from retether.service.store import Store
 
 PATIENCE_SECONDS = 120
 """How long a command goes on trying a call that Auto Scaling is too busy for."""
@@ -77,14 +77,14 @@ class Connection:
     def store_if_deployed(self) -> Store:
         """Where a stack exists its holds always apply, so not knowing is not the same as none."""
         try:
-            return self.store if self.deployed else Store(LocalRecords(), self.aws.clock)
+            return self.store if self.deployed else Store(LocalRows(), self.aws.clock)
         except AwsError as error:
-            return Store(LocalRecords(error), self.aws.clock)
+            return Store(LocalRows(error), self.aws.clock)
 
-    def command(self, *words: str) -> str:
-        """A retether command that reaches this same stack."""
-        stack = () if self.stack_name == DEFAULT_STACK else ("--stack", self.stack_name)
-        return command("retether", *words, *stack, *self.aws.options)
+    @property
+    def destination(self) -> Destination:
+        stack = None if self.stack_name == DEFAULT_STACK else self.stack_name
+        return Destination(self.aws.region, self.profile, stack)
 
     def account(self) -> str:
         return self.aws.identity.account
@@ -92,7 +92,7 @@ class Connection:
     def load(self, data: bytes, source: str) -> Loaded:
         return load(data, source, account=self.account, region=self.aws.region)
 
-    def prompt_worker(self, message: Check | Survey) -> None:
+    def prompt_worker(self, message: Check | SweepRequest) -> None:
         with suppress(AwsError):  # The next sweep would do the same.
             self.queue.send(message)
 

@@ -19,7 +19,6 @@ class Format(StrEnum):
     JSON = "json"
 
 
-DEFAULT_STACK = "retether"
 AWS_PANEL = "AWS"
 
 Profile = Annotated[str | None, Option(help="An AWS profile.", rich_help_panel=AWS_PANEL)]

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 
 from retether.cli.output import print_table, say
 from retether.cli.report import print_findings
-from retether.core.changes import LinkChange, Overlap
-from retether.core.findings import Finding, Outcome, Reason
+from retether.core.model.findings import Finding
+from retether.core.model.reasons import Outcome, Reason
 from retether.core.text import count, listing, printable
+from retether.operations.changes import LinkChange, Overlap
 from retether.operations.preview import Preview
 
 MOST_ROUTINE_ROWS = 20

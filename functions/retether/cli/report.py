@@ -8,8 +8,10 @@ from msgspec import Struct
 
 from retether.cli.options import Exit
 from retether.cli.output import print_json, print_table, say, styled
-from retether.core.findings import Finding, Outcome, Report, Status
-from retether.core.memory import Incident
+from retether.core.model.findings import Finding
+from retether.core.model.reasons import Outcome
+from retether.core.model.reports import Report, Status
+from retether.core.records.incident import Incident
 from retether.core.text import count, markdown_cell
 from retether.service.audit import Audit
 
@@ -70,10 +72,10 @@ def summary(report: Report) -> str:
 
 
 def print_as_json(sections: Sequence[Section]) -> None:
-    answer = msgspec.to_builtins(combined(sections))
+    answer = msgspec.to_builtins(combined(sections).worded())
     if len(sections) > 1:
         places = [{"profile": section.profile, "region": section.region} for section in sections]
-        reports = [msgspec.to_builtins(section.audit.report) for section in sections]
+        reports = [msgspec.to_builtins(section.audit.report.worded()) for section in sections]
         pairs = list(zip(places, reports, strict=True))
         answer["findings"] = [f | place for place, report in pairs for f in report.pop("findings")]
         answer["places"] = [place | report for place, report in pairs]
@@ -96,7 +98,7 @@ def print_findings(findings: Sequence[Finding]) -> None:
         ("group", "subject", "outcome", "detail"),
         (
             (f.group, f.subject, styled(f.outcome, STYLES[f.outcome]), f"{f.detail} ({f.reason})")
-            for f in findings
+            for f in map(Finding.worded, findings)
         ),
     )
 
@@ -110,7 +112,7 @@ def markdown(sections: Sequence[Section]) -> Iterator[str]:
         yield from ("", summary(report))
         if report.findings:
             yield from ("", "| Group | Subject | Outcome | Reason | Detail |", "|---" * 5 + "|")
-        for f in report.findings:
+        for f in report.worded().findings:
             cells = (
                 markdown_cell(f.group),
                 markdown_cell(f.subject),

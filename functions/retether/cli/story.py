@@ -13,7 +13,7 @@ from retether.aws.table import Table
 from retether.cli.output import console, say
 from retether.cli.page import render
 from retether.cli.report import Section, summary
-from retether.core.memory import Step
+from retether.core.records.incident import Step
 from retether.core.text import count, listing
 from retether.errors import RetetherError
 from retether.sandbox.actors import BACKSTAGE, CONSOLE, TERRAFORM

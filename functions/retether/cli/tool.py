@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from retether.core.text import command, printable
+from retether.core.commands import command
+from retether.core.text import printable
 from retether.errors import RetetherError
 
 _PASSED_ON = [
@@ -19,7 +20,7 @@ _SIGNALLED = 128
 """Shells report death by a signal as this plus the signal's number."""
 
 
-class Tool:
+class TerraformProgram:
     def __init__(self, binary: str | None) -> None:
         choices = [binary] if binary else ["terraform", "tofu"]
         found = next(filter(None, map(shutil.which, choices)), None)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 
 from retether.cli.output import note, print_table, say, styled
-from retether.core.desired import BrokenManifest
+from retether.core.model.desired import BrokenManifest
 from retether.core.text import listing, printable
-from retether.terraform.report import Row, fixes, summary
-from retether.terraform.verdicts import Verdict
+from retether.terraform.check.report import Row, fixes, summary
+from retether.terraform.check.verdicts import Verdict
 
 _STYLES = {Verdict.CHURN: "bold red", Verdict.UNDECIDABLE: "yellow", Verdict.INTENDED: "green"}
 

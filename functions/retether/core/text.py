@@ -1,7 +1,6 @@
 """Wording that reports, alerts and commands share."""
 
 import re
-import shlex
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
@@ -11,11 +10,6 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def command(*words: str) -> str:
-    """A command that is safe to paste, whatever the names in it hold."""
-    return printable(shlex.join(words))
 
 
 def suggestion(

@@ -27,11 +27,13 @@ def handler(event: object, context: LambdaContext) -> dict[str, Any]:
     except msgspec.ValidationError as error:
         raise RetetherError(f'{error}. Send {{}}, or {{"groups": ["web"]}}.') from error
     stack = runtime.current().installation(ELB_READS_PER_SECOND)
-    report = audit(stack.aws, stack.manifests, stack.store, request.groups).report
+    report = audit(stack.aws, stack.manifests, stack.store, request.groups).report.worded()
     logger.info("audit finished", status=report.status, findings=len(report.findings))
 
     answer: dict[str, Any] = msgspec.to_builtins(report)
     if len(data := msgspec.json.encode(report)) > LARGEST_RESPONSE_BYTES:
-        address = put_report(stack.aws, runtime.current().bucket, context.aws_request_id, data)
+        address = put_report(
+            stack.aws, runtime.current().environment.bucket, context.aws_request_id, data
+        )
         answer |= {"findings": answer["findings"][:100], "truncated": True, "report": address}
     return answer

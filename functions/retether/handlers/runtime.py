@@ -16,9 +16,10 @@ from retether.aws.queue import Queue
 from retether.aws.session import Aws
 from retether.aws.table import Table
 from retether.aws.threads import DEFAULT_THREADS
-from retether.aws.topic import Topic
+from retether.aws.topic import AlertTopic
 from retether.clock import Clock
-from retether.core.alerts import Place
+from retether.core.alerts.alert import StackAddress
+from retether.handlers.environment import read_environment
 from retether.handlers.telemetry import NAMESPACE, Metric
 from retether.service.installation import Installation
 from retether.service.manifests import BucketManifests
@@ -36,16 +37,12 @@ class Runtime:
         stdout: TextIO | None = None,
         threads: int = DEFAULT_THREADS,
     ) -> None:
-        self._environ = environ
+        self.environment = read_environment(environ)
         self._session = session
         self._clock = clock
         self._stdout = stdout or sys.stdout
         self._threads = threads
         self._installation: Installation | None = None
-
-    @property
-    def bucket(self) -> str:
-        return self._environ["RETETHER_BUCKET"]
 
     def installation(self, elb_reads_per_second: float) -> Installation:
         """Made once, so clients, pacing and parsed manifests last while the function is warm."""
@@ -58,29 +55,28 @@ class Runtime:
         if not values:
             return
         metrics = EphemeralMetrics(namespace=NAMESPACE)
-        metrics.add_dimension("Stack", self._environ["RETETHER_STACK"])
+        metrics.add_dimension("Stack", self.environment.stack)
         for metric, value in values.items():
             metrics.add_metric(metric, MetricUnit.Count, value)
         print(json.dumps(metrics.serialize_metric_set()), file=self._stdout)
 
     def _install(self, read_rate: float) -> Installation:
-        environ = self._environ
-        account = environ["RETETHER_ACCOUNT"]
+        environment = self.environment
         aws = Aws(
             self._session, clock=self._clock, read_rate=read_rate, threads=self._threads, attempts=3
         )
         return Installation(
             aws,
-            Place(environ["RETETHER_STACK"], account, aws.region),
+            StackAddress(environment.stack, environment.account, aws.region),
             BucketManifests(
                 aws,
-                ManifestBucket(aws, self.bucket),
-                lambda: account,
-                read_only=environ["RETETHER_READ_ONLY"] == "true",
+                ManifestBucket(aws, environment.bucket),
+                lambda: environment.account,
+                read_only=environment.read_only,
             ),
-            Store(Table(aws, environ["RETETHER_TABLE"]), aws.clock),
-            Queue(aws, environ["RETETHER_QUEUE_URL"]),
-            Topic(aws, environ["RETETHER_TOPIC_ARN"]),
+            Store(Table(aws, environment.table), aws.clock),
+            Queue(aws, environment.queue_url),
+            AlertTopic(aws, environment.topic_arn),
         )
 
     @contextmanager

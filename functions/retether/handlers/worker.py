@@ -8,9 +8,9 @@ import msgspec
 from aws_lambda_powertools.utilities.typing import LambdaContext
 
 from retether.aws.pacing import ELB_READS_PER_SECOND
-from retether.core.findings import Outcome
-from retether.core.memory import Topic
-from retether.core.messages import parse_message
+from retether.core.model.reasons import Outcome
+from retether.core.records.incident import ConcernKind
+from retether.events.messages import parse_message
 from retether.handlers import runtime
 from retether.handlers.telemetry import Metric, logger
 from retether.service.worker import Batch, Worker
@@ -43,9 +43,8 @@ def _report(batch: Batch) -> None:
     values: Counter[Metric] = Counter()
     for result in batch.results:
         if findings := result.findings():
-            logger.info(
-                "group checked", findings=msgspec.to_builtins(findings[:20]), total=len(findings)
-            )
+            shown = msgspec.to_builtins([finding.worded() for finding in findings[:20]])
+            logger.info("group checked", findings=shown, total=len(findings))
         if result.written:
             outcomes = Counter(finding.outcome for finding in findings)
             values[Metric.REPAIRS] += outcomes[Outcome.RESTORED]
@@ -55,6 +54,6 @@ def _report(batch: Batch) -> None:
         values[Metric.MISSING_EVENTS] += heartbeat.trail_is_logging is False
     for alert in batch.alerts:
         logger.info("alert sent", title=alert.title, incident=alert.thread)
-        if Topic.NO_EVENTS in alert.topics:
+        if ConcernKind.NO_EVENTS in alert.topics:
             values[Metric.MISSING_EVENTS] += 1
     runtime.current().emit(values)

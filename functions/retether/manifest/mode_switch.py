@@ -4,7 +4,7 @@ import re
 
 from msgspec.structs import replace
 
-from retether.core.desired import Mode
+from retether.core.model.desired import Mode
 from retether.errors import RetetherError
 from retether.manifest.nodes import read_tree
 from retether.manifest.parse import parse

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from msgspec.inspect import type_info
 
-from retether.core.desired import BrokenManifest, Entry
+from retether.core.model.desired import BrokenManifest, Entry
 from retether.manifest.convert import converter
 from retether.manifest.nodes import MAX_BYTES, Node, read_tree
 from retether.manifest.problems import ManifestError, Problems

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from retether.core.links import Group, Link, TargetType, target_type
+from retether.core.model.links import Group, Link, TargetType, target_type
 from retether.manifest.problems import quoted
 from retether.manifest.schema import (
     ELB_ARN,

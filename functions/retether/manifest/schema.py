@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from retether.core.desired import (
+from retether.core.model.desired import (
     DEFAULT_SETTLE_SECONDS,
     Entry,
     Mode,
@@ -14,7 +14,7 @@ from retether.core.desired import (
     Settings,
     WantedTarget,
 )
-from retether.core.links import Group, GroupKind, Link
+from retether.core.model.links import Group, GroupKind, Link
 
 SUFFIXES = (".yaml", ".yml", ".json")
 VERSION = 1
@@ -73,11 +73,11 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 Seconds = Annotated[int, Meta(ge=0, le=3600)]
 
 
-class Section(Struct, frozen=True, kw_only=True, omit_defaults=True):
+class SchemaPart(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """A mapping in the file."""
 
 
-class AsgSelector(Section, frozen=True, kw_only=True):
+class AsgSelector(SchemaPart, frozen=True, kw_only=True):
     """Every Auto Scaling group that matches all of the parts given."""
 
     name: Annotated[Name | None, _about("The exact name.")] = None
@@ -85,7 +85,7 @@ class AsgSelector(Section, frozen=True, kw_only=True):
     tags: Annotated[dict[Name, Text], _about("Tags that must all have these values.")] = {}
 
 
-class Target(Section, frozen=True, kw_only=True):
+class Target(SchemaPart, frozen=True, kw_only=True):
     """A target that needs more than its id."""
 
     id: Annotated[TargetId, _about("An instance ID, an IP address, or a Lambda or ALB ARN.")]
@@ -112,7 +112,7 @@ Selectors = Annotated[
 ]
 
 
-class TargetGroupEntry(Section, frozen=True, kw_only=True):
+class TargetGroupEntry(SchemaPart, frozen=True, kw_only=True):
     """What should be behind one target group. Give its name or its ARN."""
 
     name: Annotated[GroupName | None, _about("Follows the group when it is recreated.")] = None
@@ -129,7 +129,7 @@ class TargetGroupEntry(Section, frozen=True, kw_only=True):
         return Group(self.arn.split("/")[1] if self.arn else self.name or "")
 
 
-class ClassicEntry(Section, frozen=True, kw_only=True):
+class ClassicEntry(SchemaPart, frozen=True, kw_only=True):
     """What should be behind one Classic load balancer."""
 
     name: Annotated[GroupName, _about("The load balancer's name.")]
@@ -145,21 +145,21 @@ class ClassicEntry(Section, frozen=True, kw_only=True):
         return Group(self.name, GroupKind.CLASSIC)
 
 
-class Callers(Section, frozen=True, kw_only=True):
+class Callers(SchemaPart, frozen=True, kw_only=True):
     """ARN globs that override how a caller's removals are treated."""
 
     leave: Annotated[tuple[CallerGlob, ...], _about("Their removals are deliberate.")] = ()
     restore: Annotated[tuple[CallerGlob, ...], _about("Their removals are accidents.")] = ()
 
 
-class TerraformState(Section, frozen=True, kw_only=True):
+class TerraformState(SchemaPart, frozen=True, kw_only=True):
     """The state that a generated manifest was made from."""
 
     lineage: Annotated[Text, _about("The state's lineage.")]
     serial: Annotated[int, Meta(ge=0, le=2**63 - 1), _about("The state's serial.")]
 
 
-class Manifest(Section, frozen=True, kw_only=True):
+class Manifest(SchemaPart, frozen=True, kw_only=True):
     """What should be behind each load balancer."""
 
     version: Annotated[int, Meta(ge=VERSION, le=VERSION), _about("The format's version.")]

@@ -7,8 +7,8 @@ from typing import Any
 from msgspec import to_builtins
 from msgspec.structs import replace
 
-from retether.core.desired import Entry, Selector, Settings, WantedTarget
-from retether.core.links import GroupKind, TargetType, target_type
+from retether.core.model.desired import Entry, Selector, Settings, WantedTarget
+from retether.core.model.links import GroupKind, TargetType, target_type
 from retether.core.text import printable
 from retether.manifest.rules import takes_zone
 from retether.manifest.schema import (

@@ -7,10 +7,10 @@ from typing import Protocol
 from msgspec import Struct
 
 from retether.aws import deploying
-from retether.aws.deploying import Change, ChangeSet, StackEvent
+from retether.aws.deploying import ChangeSet, ChangeSetEntry, StackEvent
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, describe_stack, find_stack
-from retether.core.text import command
+from retether.core.commands import Destination
 from retether.errors import AwsError, RetetherError
 from retether.release.package import Release
 from retether.release.parameters import declared_parameters
@@ -35,7 +35,7 @@ class Setting(Struct, frozen=True):
 class Proposal(Struct, frozen=True):
     is_new: bool
     settings: list[Setting]
-    changes: list[Change]
+    changes: list[ChangeSetEntry]
 
 
 class Operator(Protocol):
@@ -194,9 +194,8 @@ class Deployer:
         fix = "Mend that, and deploy again."
         if "'MemorySize' value failed" in first.reason:
             fix = "This account limits Lambda's memory. Add: --parameter WorkerMemory=512"
-        events_command = command(
+        events_command = Destination(self._aws.region, self._aws.profile).command(
             *("aws", "cloudformation", "describe-stack-events", "--stack-name", self._name),
-            *self._aws.options,
         )
         return (
             f"{first.resource} ({first.type}) failed: {first.reason}\n"

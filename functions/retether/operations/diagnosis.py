@@ -5,7 +5,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 
-class State(StrEnum):
+class DiagnosisState(StrEnum):
     OK = "ok"
     NOTE = "note"
     """Worth knowing, but not a fault."""
@@ -14,7 +14,7 @@ class State(StrEnum):
 
 
 class Diagnosis(Struct, frozen=True):
-    state: State
+    state: DiagnosisState
     detail: str
     fix: str | None = None
     command: str | None = None

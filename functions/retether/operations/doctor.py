@@ -3,15 +3,18 @@
 from collections.abc import Callable
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from retether.aws import wiring
 from retether.aws.bucket import ManifestBucket
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, physical_ids
 from retether.aws.trail import trail_is_logging
-from retether.core.memory import Controls, Pulse, SweepState
-from retether.core.text import command, count, duration, listing, timestamp
+from retether.core.commands import Destination
+from retether.core.records.stack import Controls, Pulse, SweepState
+from retether.core.text import count, duration, listing, timestamp
 from retether.errors import AwsError, RetetherError, SetupError
-from retether.operations.diagnosis import Diagnosis, State
+from retether.operations.diagnosis import Diagnosis, DiagnosisState
 from retether.service.manifests import BucketManifests
 from retether.service.store import Store
 
@@ -38,6 +41,7 @@ class Doctor:
         self._aws = aws
         self._stack = stack
         self._store = store
+        self._account = Destination(aws.region, aws.profile)
 
     def examine(self) -> dict[str, Diagnosis]:
         checks: dict[str, Callable[[], Diagnosis]] = {
@@ -59,11 +63,11 @@ class Doctor:
         name, status = self._stack().name, self._stack().status
         detail = f"{name} is {status}."
         if status in ("CREATE_COMPLETE", "UPDATE_COMPLETE", "IMPORT_COMPLETE"):
-            return Diagnosis(State.OK, detail)
+            return Diagnosis(DiagnosisState.OK, detail)
         # An update that was rolled back leaves the earlier release working.
         is_passing = status.startswith(("CREATE", "UPDATE", "IMPORT")) and "FAILED" not in status
         return Diagnosis(
-            State.NOTE if is_passing else State.FAILED,
+            DiagnosisState.NOTE if is_passing else DiagnosisState.FAILED,
             detail,
             "Its events say what is happening, or what to mend before you deploy again.",
             self._cli("cloudformation", "describe-stack-events", "--stack-name", name),
@@ -71,12 +75,12 @@ class Doctor:
 
     def _trail(self) -> Diagnosis:
         if trail_is_logging(self._aws):
-            return Diagnosis(State.OK, "A trail logs management events.")
+            return Diagnosis(DiagnosisState.OK, "A trail logs management events.")
         detail = "No trail logs management writes, so a person's removal looks like any other."
         stack = self._stack()
         if trail := self._resources.get("Trail"):
             start = self._cli("cloudtrail", "start-logging", "--name", trail)
-            return Diagnosis(State.FAILED, detail, "Start the stack's own trail.", start)
+            return Diagnosis(DiagnosisState.FAILED, detail, "Start the stack's own trail.", start)
         kept = sorted(stack.parameters.keys() - {"CreateTrail"})
         update = self._cli(
             *("cloudformation", "update-stack", "--stack-name", stack.name),
@@ -85,7 +89,9 @@ class Doctor:
             "ParameterKey=CreateTrail,ParameterValue=true",
             *(f"ParameterKey={key},UsePreviousValue=true" for key in kept),
         )
-        return Diagnosis(State.FAILED, detail, "Start a trail, or let the stack make one.", update)
+        return Diagnosis(
+            DiagnosisState.FAILED, detail, "Start a trail, or let the stack make one.", update
+        )
 
     def _rule(self, logical_id: str, harm: str) -> Diagnosis:
         name = self._resource(logical_id)
@@ -94,21 +100,23 @@ class Doctor:
             return self._drifted(f"{name} {'has no target' if rule else 'is gone'}, so {harm}.")
         if not rule.enabled:
             enable = self._cli("events", "enable-rule", "--name", name)
-            return Diagnosis(State.FAILED, f"{name} is disabled, so {harm}.", "Enable it.", enable)
-        return Diagnosis(State.OK, f"{name} is enabled.")
+            return Diagnosis(
+                DiagnosisState.FAILED, f"{name} is disabled, so {harm}.", "Enable it.", enable
+            )
+        return Diagnosis(DiagnosisState.OK, f"{name} is enabled.")
 
     def _event_source(self) -> Diagnosis:
         uuid = self._resource(_MAPPING)
         state = wiring.mapping_state(self._aws, uuid)
         if state in ("Enabled", "Enabling", "Creating", "Updating"):
-            return Diagnosis(State.OK, "The worker reads its queue.")
+            return Diagnosis(DiagnosisState.OK, "The worker reads its queue.")
         detail = (
             f"The worker's event source is {(state or 'gone').lower()}, so nothing is repaired."
         )
         if state in (None, "Deleting"):
             return self._drifted(detail)
         enable = self._cli("lambda", "update-event-source-mapping", "--uuid", uuid, "--enabled")
-        return Diagnosis(State.FAILED, detail, "Enable it.", enable)
+        return Diagnosis(DiagnosisState.FAILED, detail, "Enable it.", enable)
 
     def _heartbeat(self) -> Diagnosis:
         at = self._store().stack_record(Pulse).value.at
@@ -124,21 +132,25 @@ class Doctor:
         now = self._aws.clock.now()
         detail = f"The last {what} was {duration(max(0, now - at))} ago."
         if now - at <= SILENCE_SECONDS:
-            return Diagnosis(State.OK, detail)
+            return Diagnosis(DiagnosisState.OK, detail)
         if now - self._stack().created_at <= SILENCE_SECONDS:
-            return Diagnosis(State.NOTE, f"The stack is new, and has yet to have its first {what}.")
+            return Diagnosis(
+                DiagnosisState.NOTE, f"The stack is new, and has yet to have its first {what}."
+            )
         try:
             tail = self._cli("logs", "tail", self._resource(logs), "--since", "1h")
         except RetetherError:
             tail = None
-        return Diagnosis(State.FAILED, detail if at else f"There has been no {what}.", fix, tail)
+        return Diagnosis(
+            DiagnosisState.FAILED, detail if at else f"There has been no {what}.", fix, tail
+        )
 
     def _dead_letters(self) -> Diagnosis:
         url = self._stack().output("DeadLetterQueueUrl")
         if not (depth := wiring.queue_depth(self._aws, url)):
-            return Diagnosis(State.OK, "The dead-letter queue is empty.")
+            return Diagnosis(DiagnosisState.OK, "The dead-letter queue is empty.")
         return Diagnosis(
-            State.FAILED,
+            DiagnosisState.FAILED,
             f"The dead-letter queue holds {count(depth, 'message')}.",
             "Read them, mend the cause that the worker's log gives, then purge the queue.",
             self._cli("sqs", "receive-message", "--queue-url", url),
@@ -152,31 +164,35 @@ class Doctor:
             for broken in desired.broken:
                 bucket.get(broken.source)  # Raises if it is only this caller who cannot read it.
             return Diagnosis(
-                State.FAILED,
+                DiagnosisState.FAILED,
                 f"Broken, and protecting nothing: {listing([b.source for b in desired.broken])}.",
                 "Correct the faults that this lists, and publish again.",
                 self._retether("manifests"),
             )
         if not desired.groups:
             return Diagnosis(
-                State.FAILED,
+                DiagnosisState.FAILED,
                 "No manifest lists a group, so nothing is protected.",
                 "Publish one.",
-                f"{command('retether', 'snapshot', *self._aws.options)} > fleet.yaml && "
+                f"{self._account.command('retether', 'snapshot')} > fleet.yaml && "
                 + self._retether("publish", "fleet.yaml"),
             )
-        return Diagnosis(State.OK, f"The manifests list {count(len(desired.groups), 'group')}.")
+        return Diagnosis(
+            DiagnosisState.OK, f"The manifests list {count(len(desired.groups), 'group')}."
+        )
 
     def _alerts(self) -> Diagnosis:
         topic = self._stack().output("TopicArn")
         confirmed, pending = wiring.count_subscriptions(self._aws, topic)
         if confirmed:
-            return Diagnosis(State.OK, f"Alerts go to {count(confirmed, 'subscription')}.")
+            return Diagnosis(DiagnosisState.OK, f"Alerts go to {count(confirmed, 'subscription')}.")
         if pending:
             fix = "Open the link in the message from AWS Notifications."
-            return Diagnosis(State.FAILED, "No subscription is confirmed, so nobody is told.", fix)
+            return Diagnosis(
+                DiagnosisState.FAILED, "No subscription is confirmed, so nobody is told.", fix
+            )
         return Diagnosis(
-            State.FAILED,
+            DiagnosisState.FAILED,
             "Nothing subscribes to the alerts, so nobody is told.",
             "Subscribe with your address in place of ADDRESS, and confirm by email.",
             self._cli(
@@ -188,20 +204,20 @@ class Doctor:
     def _stop_switch(self) -> Diagnosis:
         stop = self._store().stack_record(Controls).value.stop_at(self._aws.clock.now())
         if stop is None:
-            return Diagnosis(State.OK, "The stop switch is off.")
+            return Diagnosis(DiagnosisState.OK, "The stop switch is off.")
         detail = f"{stop.by} holds everything until {timestamp(stop.until)} ({stop.reason})."
         release = self._retether("release", "--all")
-        return Diagnosis(State.NOTE, detail, "Release it to let repairs resume.", release)
+        return Diagnosis(DiagnosisState.NOTE, detail, "Release it to let repairs resume.", release)
 
     def _read_only(self) -> Diagnosis:
         if not self._stack().read_only:
-            return Diagnosis(State.OK, "The worker may register and attach.")
+            return Diagnosis(DiagnosisState.OK, "The worker may register and attach.")
         fix = "Deploy with ReadOnly=false to let it repair."
-        return Diagnosis(State.NOTE, "The stack is ReadOnly, so it only observes.", fix)
+        return Diagnosis(DiagnosisState.NOTE, "The stack is ReadOnly, so it only observes.", fix)
 
     def _drifted(self, detail: str) -> Diagnosis:
         return Diagnosis(
-            State.FAILED,
+            DiagnosisState.FAILED,
             detail,
             "Deploying again does not bring it back. Recreate it as template.yaml defines it; "
             "drift detection shows what else differs.",
@@ -221,10 +237,10 @@ class Doctor:
         return self._resources[logical_id]
 
     def _cli(self, *words: str) -> str:
-        return command("aws", *words, *self._aws.options)
+        return str(self._account.command("aws", *words))
 
     def _retether(self, *words: str) -> str:
-        return command("retether", *words, "--stack", self._stack().name, *self._aws.options)
+        return str(replace(self._account, stack=self._stack().name).command("retether", *words))
 
 
 def _attempt(check: Callable[[], Diagnosis]) -> Diagnosis:
@@ -234,6 +250,6 @@ def _attempt(check: Callable[[], Diagnosis]) -> Diagnosis:
         raise
     except AwsError as error:
         fix = f"Allow {error.operation}, and try again." if error.denied else "Try again."
-        return Diagnosis(State.UNKNOWN, str(error), fix)
+        return Diagnosis(DiagnosisState.UNKNOWN, str(error), fix)
     except RetetherError as error:
-        return Diagnosis(State.UNKNOWN, str(error))
+        return Diagnosis(DiagnosisState.UNKNOWN, str(error))

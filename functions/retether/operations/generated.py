@@ -1,15 +1,13 @@
 """Rewrites one Terraform state's manifest in the bucket."""
 
 from collections.abc import Callable
-from contextlib import suppress
 
 from retether.aws.bucket import ManifestBucket
-from retether.errors import ConflictError
 from retether.manifest.parse import parse
 from retether.manifest.schema import Manifest
 from retether.manifest.write import dump
-from retether.service.store import UPDATE_ATTEMPTS
-from retether.terraform.upkeep import HEADING
+from retether.service.conflicts import despite_conflicts
+from retether.terraform.sync.upkeep import HEADING
 
 Edit = Callable[[Manifest | None], Manifest | None]
 """From the manifest as it is now to what it should be, or to None to leave it."""
@@ -17,10 +15,7 @@ Edit = Callable[[Manifest | None], Manifest | None]
 
 def rewrite(bucket: ManifestBucket, file: str, edit: Edit) -> Manifest | None:
     """Make an edit, again if someone else writes first. Returns what the edit last gave."""
-    for _ in range(UPDATE_ATTEMPTS - 1):
-        with suppress(ConflictError):
-            return _rewrite(bucket, file, edit)
-    return _rewrite(bucket, file, edit)
+    return despite_conflicts(lambda: _rewrite(bucket, file, edit))
 
 
 def _rewrite(bucket: ManifestBucket, file: str, edit: Edit) -> Manifest | None:

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from pathlib import PurePath
 
 from retether.aws.bucket import Fetched, Listed, ManifestBucket
-from retether.core.text import command, listing
+from retether.core.commands import command
+from retether.core.text import listing
 from retether.errors import RetetherError
 from retether.manifest.schema import SUFFIXES
 

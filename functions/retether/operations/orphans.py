@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from retether.aws import asgs
 from retether.aws.session import Aws
-from retether.core.desired import Desired, Entry
-from retether.core.incidents import CLOCK_SKEW_SECONDS
-from retether.core.links import Group, Link, TargetType, target_type
-from retether.core.memory import Repair
+from retether.core.model.desired import Desired, Entry
+from retether.core.model.links import Group, Link, TargetType, target_type
+from retether.core.records.incident import Repair
+from retether.core.timing import CLOCK_SKEW_SECONDS
 from retether.operations.undo import repairs_since
 from retether.service.store import Store
-from retether.terraform.ties import Key, links_of
+from retether.terraform.read.ties import Key, links_of
 
 
 def find_orphans(
@@ -58,6 +58,6 @@ def _selected(entries: Iterable[Entry], asg: str) -> bool:
 
 
 def _among(repair: Repair, links: set[Link]) -> bool:
-    """A repair leaves out its group's own port, and only its subject spells it."""
-    port = repair.subject.removeprefix(f"{repair.link.id}:")
-    return repair.link in links or (port.isdigit() and Link(repair.link.id, int(port)) in links)
+    """A repair's link leaves out the group's own port, which a manifest or a plan may spell out."""
+    spelt_out = (link for link in links if link.id == repair.link.id)
+    return repair.link in links or any(link.subject() == repair.subject for link in spelt_out)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from retether.aws.session import Aws
-from retether.core.changes import Changes, compare
-from retether.core.desired import Desired, Entry
-from retether.core.findings import Finding
+from retether.core.model.desired import Desired, Entry
+from retether.core.model.findings import Finding
 from retether.errors import AwsError
+from retether.operations.changes import Changes, compare
 from retether.service.audit import Progress, audit
 from retether.service.manifests import Manifests
 from retether.service.store import Store
@@ -56,4 +56,4 @@ def preview(
     # Judged as published, which decides the ASGs that count as successors. An audit saves nothing.
     found = audit(aws, lambda: future, store, names, published=True, progress=progress)
     lives = {report.group: report.live for report in found.groups if report.live}
-    return Preview(compare(old, new, others, lives), found.report.findings, warnings)
+    return Preview(compare(old, new, others, lives), found.report.worded().findings, warnings)

@@ -6,13 +6,14 @@ from msgspec.structs import replace
 
 from retether.aws.groups import remove_links
 from retether.aws.session import Aws
-from retether.core.callers import Caller, Tool
-from retether.core.calls import Action, Call
-from retether.core.links import Group, Link
-from retether.core.live import Live
-from retether.core.memory import Incident, Memory, Moment, Repair, Step
-from retether.core.remember import record_calls
-from retether.core.timeline import with_moment
+from retether.core.evidence.recording import record_calls
+from retether.core.model.callers import Caller, Tool
+from retether.core.model.calls import Action, Call
+from retether.core.model.links import Group, Link
+from retether.core.model.live import Live
+from retether.core.records.group import GroupRecord
+from retether.core.records.incident import Incident, Moment, Repair, Step
+from retether.core.records.timeline import with_moment
 from retether.errors import RetetherError
 from retether.service.reading import Reader
 from retether.service.store import Store
@@ -61,20 +62,20 @@ def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
     links = tuple(repair.link for repair in incident.repairs)
     removal = Call(f"undo/{incident.id}/{now}", now, "Undo", Action.REMOVE, caller, links)
     store.update(
-        Memory(incident.group),
-        lambda memory: record_calls(
-            replace(memory, holding=(*memory.holding, removal.id)), [removal]
+        GroupRecord(incident.group),
+        lambda record: record_calls(
+            replace(record, holding=(*record.holding, removal.id)), [removal]
         ),
     )
     removed = take_back(aws, incident.group, incident.repairs)
     undone = Moment(now, Step.UNDONE, tuple(r.subject for r in removed), f"by {caller.arn}")
 
-    def note(memory: Memory) -> Memory:
-        if memory.incident is None or memory.incident.id != incident.id:
-            return memory
-        return replace(memory, incident=with_moment(memory.incident, undone))
+    def note(record: GroupRecord) -> GroupRecord:
+        if record.incident is None or record.incident.id != incident.id:
+            return record
+        return replace(record, incident=with_moment(record.incident, undone))
 
-    latest = store.update(Memory(incident.group), note).value.incident
+    latest = store.update(GroupRecord(incident.group), note).value.incident
     if latest is None or latest.id != incident.id:
         store.file(with_moment(incident, undone))
     return removed
@@ -82,4 +83,4 @@ def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:
 
 def _read(aws: Aws, group: Group, repairs: Sequence[Repair]) -> Live:
     reader, asgs = Reader(aws), [repair.link.id for repair in repairs if repair.link.is_attachment]
-    return reader.complete(reader.glance(group), (), Memory(group), asgs)
+    return reader.complete(reader.read_targets(group), (), GroupRecord(group), asgs)

@@ -22,7 +22,7 @@ LAMBDA_PYTHONS = ("3.11", "3.12", "3.13", "3.14")
 USUAL_PYTHON = "3.13"
 OWN_PARTS = (
     *("__init__.py", "clock.py", "errors.py"),
-    *("aws", "core", "handlers", "manifest", "service"),
+    *("aws", "core", "events", "handlers", "manifest", "service"),
 )
 SERVICES = ("autoscaling", "cloudtrail", "dynamodb", "ec2", "elb", "elbv2", "s3", "sns", "sqs")
 """Those that the functions call. botocore's models of the other 400 would triple the zip."""

@@ -10,7 +10,7 @@ Json = dict[str, Any]
 
 
 @dataclass(eq=False)
-class Call:
+class ApiRequest:
     """One attempt: each of botocore's retries is another call."""
 
     at: float
@@ -39,7 +39,7 @@ class Call:
         return not self.operation.startswith(reads)
 
 
-Hook = Callable[[Call], object]
+Hook = Callable[[ApiRequest], object]
 
 
 class Fault(Exception):  # noqa: N818

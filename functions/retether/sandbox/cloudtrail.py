@@ -7,7 +7,7 @@ from moto.cloudtrail.models import cloudtrail_backends
 from moto.moto_api._internal import mock_random
 
 from retether.sandbox.actors import Actor
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.clock import timestamp
 from retether.sandbox.options import ACCOUNT, REGION
 
@@ -17,7 +17,7 @@ _LONGEST_TEXT = 1024
 _LONGEST_PARAMETERS = 100 * 1024
 
 
-def source_of(call: Call) -> str:
+def source_of(call: ApiRequest) -> str:
     return "autoscaling" if call.service == "autoscaling" else "elasticloadbalancing"
 
 
@@ -46,7 +46,7 @@ def _selects_writes(trail: Any) -> bool:
     )
 
 
-def record_of(call: Call, answer: Json) -> Json:
+def record_of(call: ApiRequest, answer: Json) -> Json:
     actor, error = call.actor, answer.get("Error")
     parameters = _as_logged(call.parameters)
     elements = {key: value for key, value in answer.items() if key != "ResponseMetadata"}

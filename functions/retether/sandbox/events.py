@@ -11,7 +11,7 @@ from moto.moto_api._internal import mock_random
 
 from retether.clock import Clock
 from retether.sandbox import cloudtrail
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.gateway import Gateway
 from retether.sandbox.options import ACCOUNT, REGION, Options
 from retether.sandbox.rules import Rules, envelope
@@ -100,14 +100,14 @@ class Events:
         }
         self.put(envelope("aws.s3", detail_type, detail, self._clock.now(), bucket.arn))
 
-    def _on_call(self, call: Call, read_answer: Callable[[], Json]) -> None:
+    def _on_call(self, call: ApiRequest, read_answer: Callable[[], Json]) -> None:
         here = (call.actor.account, call.region) == (ACCOUNT, REGION)
         if here and call.service in LINK_SERVICES and call.writes and cloudtrail.is_logging():
             record = cloudtrail.record_of(call, read_answer())
             source = f"aws.{cloudtrail.source_of(call)}"
             self.put(envelope(source, cloudtrail.DETAIL_TYPE, record, call.at))
 
-    def _put_events(self, call: Call) -> Json | None:
+    def _put_events(self, call: ApiRequest) -> Json | None:
         try:
             events = [
                 envelope(each["Source"], each["DetailType"], json.loads(each["Detail"]), call.at)

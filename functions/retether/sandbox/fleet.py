@@ -13,7 +13,6 @@ from retether.sandbox.corrections import attachments, members, registrations
 from retether.sandbox.corrections.region import TargetKey, is_classic
 from retether.sandbox.corrections.target_groups import IMPOSABLE_STATES
 from retether.sandbox.network import Network
-from retether.sandbox.samples import build_mixed
 from retether.sandbox.sandbox import Sandbox
 
 Target = str | tuple[str, int] | Json
@@ -87,10 +86,6 @@ class Fleet(Network):
             Tags=[{"Key": key, "Value": value} for key, value in (tags or {}).items()],
         )
         return name
-
-    def mixed(self, count: int) -> dict[str, str]:
-        """Assorted groups with their links. Gives each one's kind, by name."""
-        return build_mixed(self, count)
 
     def publish(self, name: str, text: str | bytes, by: Actor = SETUP) -> None:
         bucket = self.box.outputs["Bucket"]

@@ -20,7 +20,7 @@ from retether.sandbox.gateway import Gateway
 from retether.sandbox.options import REGION
 from retether.sandbox.sessions import bound_session
 from retether.sandbox.telemetry import Telemetry
-from retether.sandbox.template import Resource
+from retether.sandbox.template import StackResource
 from retether.sandbox.wire import Reply
 
 LARGEST_RESPONSE = 6 * 1024 * 1024
@@ -93,7 +93,7 @@ class _Environment:
 class Function:
     def __init__(
         self,
-        resource: Resource,
+        resource: StackResource,
         gateway: Gateway,
         clock: Clock,
         telemetry: Telemetry,

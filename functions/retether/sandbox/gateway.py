@@ -11,25 +11,25 @@ from moto.core.request import Request
 
 from retether.clock import Clock
 from retether.sandbox import actors
-from retether.sandbox.calls import Call, Fault, Hook, Json
+from retether.sandbox.calls import ApiRequest, Fault, Hook, Json
 from retether.sandbox.corrections import ANSWERS, CHECKS, SEQUELS, Answer
 from retether.sandbox.corrections.region import Region
 from retether.sandbox.options import ACCOUNT, REGION, Options
 from retether.sandbox.throttle import Throttle
 from retether.sandbox.wire import LINK_SERVICES, Exchange, Reply
 
-Listener = Callable[[Call, Callable[[], Json]], None]
+Listener = Callable[[ApiRequest, Callable[[], Json]], None]
 """Told of each call that AWS answered, with a way to read the answer."""
 
 
 class Gateway:
     def __init__(self, options: Options, clock: Clock) -> None:
-        self.calls: list[Call] = []
+        self.calls: list[ApiRequest] = []
         self.before_call: list[Hook] = []
         self.after_call: list[Hook] = []
         self.listeners: list[Listener] = [self._learn_assumed_role]
         self.actors = {actor.access_key: actor for actor in actors.KNOWN}
-        self.answers: dict[tuple[str, str], Callable[[Call], Answer | None]] = {}
+        self.answers: dict[tuple[str, str], Callable[[ApiRequest], Answer | None]] = {}
         """What the stack answers for itself. These run unlocked, since they may run a function."""
         self.rate_limits = False
         self.stale_seconds = 0.0
@@ -48,7 +48,7 @@ class Gateway:
         if self.closed:
             raise RuntimeError("This sandbox is closed.")
         exchange = Exchange(request)
-        call = Call(
+        call = ApiRequest(
             self._clock.now(),
             self.actors.get(exchange.access_key, actors.ANYONE),
             exchange.service,
@@ -86,7 +86,7 @@ class Gateway:
             yield region
             region.catch_up()
 
-    def _admit(self, call: Call) -> None:
+    def _admit(self, call: ApiRequest) -> None:
         if self.stale_seconds and call.service in LINK_SERVICES and not call.writes:
             call.lag = self.stale_seconds if self._random.random() < self.stale_chance else 0
         for hook in list(self.before_call):
@@ -96,7 +96,7 @@ class Gateway:
             with self.lock:
                 self._throttle.admit(call)
 
-    def _answer(self, exchange: Exchange, call: Call) -> Reply:
+    def _answer(self, exchange: Exchange, call: ApiRequest) -> Reply:
         own = self.answers.get((call.service, call.operation))
         answer = _attempt(call, partial(own, call)) if own else None
         with self.region(call.actor.account, call.region) as region:
@@ -108,7 +108,7 @@ class Gateway:
             self.changed.set()
         return reply
 
-    def _conclude(self, exchange: Exchange, call: Call, answer: Answer | Fault) -> Reply:
+    def _conclude(self, exchange: Exchange, call: ApiRequest, answer: Answer | Fault) -> Reply:
         reply = exchange.encode(answer)
         call.accepted = reply.status < 300
         if not call.accepted:
@@ -118,20 +118,20 @@ class Gateway:
                 listener(call, partial(exchange.decode, reply))
         return reply
 
-    def _record(self, call: Call) -> None:
+    def _record(self, call: ApiRequest) -> None:
         """Take note of a call that AWS made to itself."""
         self.calls.append(call)
         for listener in self.listeners:
             listener(call, dict)
 
-    def _learn_assumed_role(self, call: Call, read_answer: Callable[[], Json]) -> None:
+    def _learn_assumed_role(self, call: ApiRequest, read_answer: Callable[[], Json]) -> None:
         if call.accepted and call.operation == "AssumeRole":
             answer = read_answer()
             actor = actors.Actor("assumed role", answer["AssumedRoleUser"]["Arn"])
             self.actors[answer["Credentials"]["AccessKeyId"]] = actor
 
 
-def _corrected(region: Region, exchange: Exchange, call: Call) -> Answer:
+def _corrected(region: Region, exchange: Exchange, call: ApiRequest) -> Answer:
     keys = ((call.service, "*"), (call.service, call.operation))
     for check in (check for key in keys for check in CHECKS.get(key, ())):
         check(region, call)
@@ -143,7 +143,7 @@ def _corrected(region: Region, exchange: Exchange, call: Call) -> Answer:
     return answer
 
 
-def _attempt(call: Call, answer: Callable[[], Answer | None]) -> Answer | Fault | None:
+def _attempt(call: ApiRequest, answer: Callable[[], Answer | None]) -> Answer | Fault | None:
     try:
         return answer()
     except Fault as fault:

@@ -9,13 +9,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from retether.clock import Clock
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.functions import Function, Invocation
 from retether.sandbox.gateway import Gateway
 from retether.sandbox.options import ACCOUNT, REGION
 from retether.sandbox.poller import Poller
 from retether.sandbox.telemetry import Telemetry
-from retether.sandbox.template import Stack
+from retether.sandbox.template import ResolvedStack
 from retether.sandbox.wire import Reply
 
 Job = Callable[[], Invocation]
@@ -46,7 +46,7 @@ class Lambdas:
     def pollers(self) -> list[Poller]:
         return [poller for of_stack in self._pollers.values() for poller in of_stack]
 
-    def host(self, name: str, stack: Stack | None) -> None:
+    def host(self, name: str, stack: ResolvedStack | None) -> None:
         """Replace the functions of the stack of this name. Each starts cold."""
         gateway, clock, invocations = self._gateway, self._clock, self.invocations
         self.functions[name] = {
@@ -79,13 +79,13 @@ class Lambdas:
     def take_batch(self) -> Job | None:
         return next(filter(None, (poller.take() for poller in self.pollers)), None)
 
-    def _named(self, call: Call) -> Function | None:
+    def _named(self, call: ApiRequest) -> Function | None:
         if (call.actor.account, call.region) != (ACCOUNT, REGION):
             return None
         name = unquote(call.parameters.get("FunctionName", "")).removesuffix(":$LATEST")
         return self._by_name.get(name)
 
-    def _invoke(self, call: Call) -> Reply | None:
+    def _invoke(self, call: ApiRequest) -> Reply | None:
         if not (function := self._named(call)):
             return None
         try:
@@ -105,7 +105,7 @@ class Lambdas:
             result = {"errorType": type(error).__name__, "errorMessage": str(error)}
         return Reply(200, headers, json.dumps(result).encode())
 
-    def _describe_function(self, call: Call) -> Json | None:
+    def _describe_function(self, call: ApiRequest) -> Json | None:
         if not (function := self._named(call)):
             return None
         resource = function.resource
@@ -116,7 +116,7 @@ class Lambdas:
         }
         return {"Configuration": found} if call.operation == "GetFunction" else found
 
-    def _list_mappings(self, call: Call) -> Json | None:
+    def _list_mappings(self, call: ApiRequest) -> Json | None:
         given = call.parameters
         found = [
             _describe_mapping(poller)
@@ -126,7 +126,7 @@ class Lambdas:
         ]
         return {"EventSourceMappings": found} if found else None
 
-    def _update_mapping(self, call: Call) -> Json | None:
+    def _update_mapping(self, call: ApiRequest) -> Json | None:
         for poller in self.pollers:
             if poller.resource.physical_id == call.parameters["UUID"]:
                 poller.enabled = call.parameters.get("Enabled", poller.enabled)

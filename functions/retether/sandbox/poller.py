@@ -12,7 +12,7 @@ from retether.sandbox.calls import Json
 from retether.sandbox.functions import Function, Invocation
 from retether.sandbox.gateway import Gateway
 from retether.sandbox.options import ACCOUNT, REGION, BatchHops
-from retether.sandbox.template import Resource
+from retether.sandbox.template import StackResource
 
 MOST_HOPS = 16
 """Lambda stops a function that keeps invoking itself through a queue."""
@@ -21,7 +21,7 @@ MOST_HOPS = 16
 class Poller:
     def __init__(
         self,
-        resource: Resource,
+        resource: StackResource,
         function: Function,
         gateway: Gateway,
         clock: Clock,

@@ -16,7 +16,7 @@ from retether.errors import RetetherError
 from retether.sandbox.calls import Json
 from retether.sandbox.clock import timestamp
 from retether.sandbox.options import ACCOUNT, REGION
-from retether.sandbox.template import Resource, Stack
+from retether.sandbox.template import ResolvedStack, StackResource
 
 _PRINCIPAL = "events.amazonaws.com"
 _UNIT_SECONDS = {"minute": 60, "hour": 3600, "day": 86400}
@@ -45,11 +45,11 @@ class Rules:
         self._clock = clock
         self._period = period
         self._invoke_later = invoke_later
-        self._stacks: dict[str, Stack | None] = {}
+        self._stacks: dict[str, ResolvedStack | None] = {}
         self._periods: dict[str, float] = {}
         self._due: dict[str, float] = {}
 
-    def host(self, name: str, stack: Stack | None) -> None:
+    def host(self, name: str, stack: ResolvedStack | None) -> None:
         """Follow the schedules and permissions of the stack of this name."""
         self._stacks[name] = stack
         self._periods = {
@@ -90,7 +90,7 @@ class Rules:
             elif not _enqueue(rule, target["Arn"], body):
                 _enqueue(rule, target.get("DeadLetterConfig", {}).get("Arn", ""), body)
 
-    def _of_type(self, kind: str) -> list[Resource]:
+    def _of_type(self, kind: str) -> list[StackResource]:
         return [each for stack in self._stacks.values() if stack for each in stack.of_type(kind)]
 
     def _may_invoke(self, rule: Any, arn: str) -> bool:

@@ -1,13 +1,10 @@
 """A synthetic fleet with every kind of group in it."""
 
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 from retether.sandbox.actors import ECS, KUBERNETES
+from retether.sandbox.fleet import Fleet
 from retether.sandbox.options import ACCOUNT, REGION
-
-if TYPE_CHECKING:
-    from retether.sandbox.fleet import Fleet
 
 _KINDS = (
     *("asg", "instance", "ip", "classic", "lambda", "asg", "ecs", "asg", "kubernetes", "asg"),
@@ -19,7 +16,7 @@ _OWNERS = {
 }
 
 
-def build_mixed(fleet: "Fleet", count: int) -> dict[str, str]:
+def build_mixed(fleet: Fleet, count: int) -> dict[str, str]:
     kinds = {f"{kind}-{n:04}": kind for n, kind in zip(range(count), cycle(_KINDS), strict=False)}
     for name, kind in kinds.items():
         match kind:

@@ -10,7 +10,7 @@ from botocore.config import Config
 from retether.clock import Clock
 from retether.release.template import source_text
 from retether.sandbox.actors import ANYONE, BACKSTAGE, CLOUDFORMATION, SETUP, Actor
-from retether.sandbox.calls import Call, Fault, Json, Killed
+from retether.sandbox.calls import ApiRequest, Fault, Json, Killed
 from retether.sandbox.clock import ManualClock
 from retether.sandbox.cloudformation.api import CloudFormation
 from retether.sandbox.cloudformation.resources import Provisioner
@@ -26,10 +26,10 @@ from retether.sandbox.rules import Rules
 from retether.sandbox.server import serving
 from retether.sandbox.sessions import SECRET_KEY, bound_session
 from retether.sandbox.telemetry import Telemetry
-from retether.sandbox.template import Resource, Stack
+from retether.sandbox.template import ResolvedStack, StackResource
 from retether.sandbox.wire import LINK_SERVICES
 
-__all__ = ["Call", "Fault", "Killed", "ManualClock", "Options", "Sandbox"]
+__all__ = ["ApiRequest", "Fault", "Killed", "ManualClock", "Options", "Sandbox"]
 
 _NO_RETRIES = Config(retries={"mode": "standard", "total_max_attempts": 1})
 _moto_in_use = Lock()
@@ -68,7 +68,7 @@ class Sandbox:
             opened.enter_context(telemetry.capturing_logs())
             opened.callback(setattr, gateway, "closed", True)
             if options.stack:
-                stack = Stack(options.template or source_text(), options.parameters)
+                stack = ResolvedStack(options.template or source_text(), options.parameters)
                 self._cloudformation.start_with(stack, self._provisioner(BACKSTAGE))
             if options.trail:
                 start_account_trail(
@@ -88,7 +88,7 @@ class Sandbox:
         self._opened.close()
 
     @property
-    def stack(self) -> Stack:
+    def stack(self) -> ResolvedStack:
         if stack := self._cloudformation.running(STACK_NAME):
             return stack
         raise LookupError(f"No stack named {STACK_NAME} is running.")
@@ -99,7 +99,7 @@ class Sandbox:
         return self.stack.template
 
     @property
-    def resources(self) -> dict[str, Resource]:
+    def resources(self) -> dict[str, StackResource]:
         """By logical id, with conditions and references resolved."""
         return self.stack.resources
 
@@ -177,7 +177,7 @@ class Sandbox:
     def deny_repairs(self) -> None:
         """Refuse the functions' writes to links, as an organisation's policy might."""
 
-        def deny(call: Call) -> None:
+        def deny(call: ApiRequest) -> None:
             if call.function and call.service in LINK_SERVICES and call.writes:
                 message = f"{call.actor.arn} is not authorized to perform: {call.operation}"
                 raise Fault("AccessDenied", 403, message)
@@ -205,7 +205,7 @@ class Sandbox:
         client, needs_code = partial(self.client, actor=actor), actor is not BACKSTAGE
         return Provisioner(client, self.options.most_function_mb, needs_code=needs_code)
 
-    def _host(self, name: str, stack: Stack | None) -> None:
+    def _host(self, name: str, stack: ResolvedStack | None) -> None:
         with self.gateway.lock:
             topics = stack.of_type("AWS::SNS::Topic") if stack else ()
             self._telemetry.topic_arns |= {topic.arn for topic in topics}

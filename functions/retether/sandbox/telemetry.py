@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 
 LOGGER_NAME = "retether"
 
 
 @dataclass(frozen=True)
-class Alert:
+class PublishedAlert:
     at: float
     subject: str | None
     message: str
@@ -22,7 +22,7 @@ class Alert:
 
 
 @dataclass(frozen=True)
-class Metric:
+class EmittedMetric:
     at: float
     function: str
     namespace: str
@@ -34,21 +34,21 @@ class Metric:
 
 class Telemetry:
     def __init__(self) -> None:
-        self.alerts: list[Alert] = []
-        self.metrics: list[Metric] = []
+        self.alerts: list[PublishedAlert] = []
+        self.metrics: list[EmittedMetric] = []
         self.logs: list[Json] = []
         self.topic_arns: set[str] = set()
         """What is published to these is an alert."""
         self._logger = logging.getLogger(LOGGER_NAME)
 
-    def on_call(self, call: Call, _: Callable[[], Json]) -> None:
+    def on_call(self, call: ApiRequest, _: Callable[[], Json]) -> None:
         given = call.parameters
         if call.accepted and call.service == "sns" and given.get("TopicArn") in self.topic_arns:
             batch = given.get("PublishBatchRequestEntries", ())
             for entry in [given] if call.operation == "Publish" else batch:
                 attributes = entry.get("MessageAttributes", {}).items()
                 self.alerts.append(
-                    Alert(
+                    PublishedAlert(
                         call.at,
                         entry.get("Subject"),
                         entry["Message"],
@@ -88,13 +88,13 @@ def _structured(line: str) -> Json:
     return value if isinstance(value, dict) else {"message": line}
 
 
-def _metrics(function: str, at: float, line: Json, directive: Json) -> Iterator[Metric]:
+def _metrics(function: str, at: float, line: Json, directive: Json) -> Iterator[EmittedMetric]:
     for metric in directive["Metrics"]:
         name, values = metric["Name"], line[metric["Name"]]
         for keys in directive["Dimensions"] or [[]]:
             dimensions = {key: line[key] for key in keys}
             for value in values if isinstance(values, list) else [values]:
-                yield Metric(
+                yield EmittedMetric(
                     at,
                     function,
                     directive["Namespace"],

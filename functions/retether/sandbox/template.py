@@ -41,7 +41,7 @@ _NAMING = {
 
 
 @dataclass(frozen=True)
-class Resource:
+class StackResource:
     logical_id: str
     type: str
     name: str
@@ -55,7 +55,7 @@ def stack_id(name: str, serial: int) -> str:
     return f"arn:aws:cloudformation:{_HERE}:stack/{name}/{uuid5(NAMESPACE_URL, f'{name}/{serial}')}"
 
 
-class Stack:
+class ResolvedStack:
     def __init__(
         self,
         source: Path | str,
@@ -76,7 +76,7 @@ class Stack:
         self._values = _PSEUDO_PARAMETERS | own | self.parameters
         self._declared = self._in_effect("Resources")
         self.resources = {
-            logical_id: Resource(
+            logical_id: StackResource(
                 logical_id,
                 declared["Type"],
                 *self._identify(logical_id),
@@ -96,7 +96,7 @@ class Stack:
             if "Export" in each
         }
 
-    def of_type(self, kind: str) -> list[Resource]:
+    def of_type(self, kind: str) -> list[StackResource]:
         return [each for each in self.resources.values() if each.type == kind]
 
     def _in_effect(self, section: str) -> Json:

@@ -1,6 +1,6 @@
 """The token buckets that AWS documents for ELB, and one of unknown size for Auto Scaling."""
 
-from retether.sandbox.calls import Call, Fault
+from retether.sandbox.calls import ApiRequest, Fault
 
 # Burst, and refill per second.
 _ELB_BUCKETS = {"all": (40, 10), "describe": (40, 10), "register": (20, 4), "other": (20, 3)}
@@ -11,7 +11,7 @@ class Throttle:
         self._auto_scaling_bucket = (4 * asg_calls_per_second, asg_calls_per_second)
         self._levels: dict[tuple[str, str, str, str], tuple[float, float]] = {}
 
-    def admit(self, call: Call) -> None:
+    def admit(self, call: ApiRequest) -> None:
         left = {}
         for bucket, (burst, refill) in self._buckets(call).items():
             key = (call.actor.account, call.region, call.service, bucket)
@@ -24,7 +24,7 @@ class Throttle:
             raise Fault(code, 400, "Rate exceeded")
         self._levels |= left
 
-    def _buckets(self, call: Call) -> dict[str, tuple[float, float]]:
+    def _buckets(self, call: ApiRequest) -> dict[str, tuple[float, float]]:
         if call.actor.invoked_by:
             return {}  # AWS's own services draw on buckets of their own.
         if call.service in ("elb", "elbv2"):
@@ -32,7 +32,7 @@ class Throttle:
         return {"all": self._auto_scaling_bucket} if call.service == "autoscaling" else {}
 
 
-def _elb_bucket(call: Call) -> str:
+def _elb_bucket(call: ApiRequest) -> str:
     if not call.writes:
         return "describe"
     return "register" if call.operation.startswith(("Register", "Deregister")) else "other"

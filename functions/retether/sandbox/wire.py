@@ -21,7 +21,7 @@ from moto.elb.responses import ELBResponse
 from moto.elbv2.responses import ELBV2Response
 from werkzeug.exceptions import HTTPException, NotFound
 
-from retether.sandbox.calls import Call, Fault, Json
+from retether.sandbox.calls import ApiRequest, Fault, Json
 
 LINK_SERVICES: dict[str, Any] = {
     "autoscaling": AutoScalingResponse,
@@ -87,7 +87,7 @@ class Exchange:
             found |= json.loads(self.request.data or "{}")
         return {name: value for name, value in found.items() if value is not None}
 
-    def ask_moto(self, call: Call) -> Reply | ActionResult:
+    def ask_moto(self, call: ApiRequest) -> Reply | ActionResult:
         if self.service in LINK_SERVICES:
             return ask_moto(call)
         request = self.request
@@ -123,7 +123,7 @@ class Exchange:
         return _reply(made["status_code"], made["headers"], made["body"])
 
 
-def ask_moto(call: Call, **changes: Any) -> ActionResult:
+def ask_moto(call: ApiRequest, **changes: Any) -> ActionResult:
     """moto's own answer to an ELB or Auto Scaling call, with some parameters changed."""
     responder = LINK_SERVICES[call.service]()
     responder.params, responder.uri_match = call.parameters | changes, {}

@@ -4,15 +4,14 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from retether.core.alerts import (
-    Alert,
-    broken_manifest_alert,
-    incident_alert,
-    no_trail_alert,
-    record_sent,
-)
-from retether.core.desired import Desired
-from retether.core.memory import Incident, Memory, Notices
+from retether.core.alerts.about_incidents import incident_alert
+from retether.core.alerts.about_the_stack import broken_manifest_alert, no_trail_alert
+from retether.core.alerts.alert import Alert
+from retether.core.incidents.lifecycle import record_sent
+from retether.core.model.desired import Desired
+from retether.core.records.group import GroupRecord
+from retether.core.records.incident import Incident
+from retether.core.records.stack import Notices
 from retether.errors import AwsError, ConflictError
 from retether.service.installation import Installation
 from retether.service.store import Stored
@@ -23,8 +22,8 @@ _TRAIL = "no trail"
 
 
 def alert_incident(
-    stack: Installation, stored: Stored[Memory]
-) -> tuple[Stored[Memory], Alert | None]:
+    stack: Installation, stored: Stored[GroupRecord]
+) -> tuple[Stored[GroupRecord], Alert | None]:
     incident, now = stored.value.incident, stack.aws.clock.now()
     if not (incident and incident.untold and incident.sending_until <= now):
         return stored, None
@@ -36,7 +35,7 @@ def alert_incident(
     try:
         stack.topic.publish(alert)
     except AwsError:
-        stack.store.update(stored, lambda memory: _sending(memory, memory.incident, 0.0))
+        stack.store.update(stored, lambda record: _sending(record, record.incident, 0.0))
         raise
     return stack.store.update(stored, lambda m: record_sent(m, incident, alert.title, now)), alert
 
@@ -60,5 +59,5 @@ def alert_installation(
     return unsent
 
 
-def _sending(memory: Memory, incident: Incident | None, until: float) -> Memory:
-    return replace(memory, incident=incident and replace(incident, sending_until=until))
+def _sending(record: GroupRecord, incident: Incident | None, until: float) -> GroupRecord:
+    return replace(record, incident=incident and replace(incident, sending_until=until))

@@ -4,16 +4,16 @@ from msgspec import Struct
 
 from retether.aws.queue import Queue
 from retether.aws.session import Aws
-from retether.aws.topic import Topic
-from retether.core.alerts import Place
+from retether.aws.topic import AlertTopic
+from retether.core.alerts.alert import StackAddress
 from retether.service.manifests import Manifests
 from retether.service.store import Store
 
 
 class Installation(Struct, frozen=True):
     aws: Aws
-    place: Place
+    place: StackAddress
     manifests: Manifests
     store: Store
     queue: Queue
-    topic: Topic
+    topic: AlertTopic

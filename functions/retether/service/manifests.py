@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from retether.aws.bucket import Listed, ManifestBucket
 from retether.aws.session import Aws
-from retether.core.desired import BrokenManifest, Desired, Entry
+from retether.core.model.desired import BrokenManifest, Desired, Entry
 from retether.errors import AwsError
 from retether.manifest.parse import load
 

@@ -9,13 +9,13 @@ from retether.aws import asgs, ec2
 from retether.aws.groups import groups_of
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.session import Aws
-from retether.core.asg_index import AsgIndex
-from retether.core.desired import Entry
-from retether.core.gaps import Gap, applicable, find_gaps, matches_any, selects
-from retether.core.links import Group, Link, TargetType, target_type
-from retether.core.live import GroupInfo, Live
-from retether.core.memory import Memory
-from retether.core.successors import entry_digest
+from retether.core.evidence.swaps import entry_digest
+from retether.core.model.asg_index import AsgIndex
+from retether.core.model.desired import Entry
+from retether.core.model.gaps import Gap, applicable, find_gaps, matches_any, selects
+from retether.core.model.links import Group, Link, TargetType, target_type
+from retether.core.model.live import GroupInfo, Live
+from retether.core.records.group import GroupRecord
 
 
 class Reader:
@@ -27,27 +27,27 @@ class Reader:
         self._index: AsgIndex | None = None
         self._lock = Lock()
 
-    def glance(self, group: Group, known: GroupInfo | None = None) -> Live:
+    def read_targets(self, group: Group, known: GroupInfo | None = None) -> Live:
         """The group and its targets."""
         at, groups = self._aws.clock.now(), groups_of(self._aws, group.kind)
         info = known or groups.describe(group.name)
         return groups.read_targets(info, at) if info else Live(at, None)
 
     def complete(
-        self, live: Live, entries: Sequence[Entry], memory: Memory, hints: Iterable[str] = ()
+        self, live: Live, entries: Sequence[Entry], record: GroupRecord, hints: Iterable[str] = ()
     ) -> Live:
         """Add the ASGs, and what it takes to tell whether each gap may be closed."""
         names = {
             *hints,
-            *memory.asgs,
-            *(link.id for call in memory.calls for link in call.links if link.is_attachment),
+            *record.asgs,
+            *(link.id for call in record.calls for link in call.links if link.is_attachment),
             *(s.name for entry in entries for s in entry.selectors if s.name),
         }
         live = self._with_asgs(live, names, entries)
         gaps = find_gaps(entries, live)
         owners = asgs.owners_of(self._aws, _unexplained_instances(live, gaps))
         others = set(owners)
-        if _needs_listing(live, entries, memory, gaps):
+        if _needs_listing(live, entries, record, gaps):
             others |= set(self._listing().bearing_on(live.identifier, entries))
         if others:
             live = _with_warm_pools(self._with_asgs(live, others - names, entries), owners)
@@ -122,10 +122,12 @@ def _unexplained_instances(live: Live, gaps: list[Gap]) -> set[str]:
     instances = _ids((gap.link for gap in gaps if gap.target), TargetType.INSTANCE)
     if any(gap.link.is_attachment for gap in gaps):
         instances |= _ids(filter(live.has, live.targets), TargetType.INSTANCE)
-    return instances - {instance for asg in live.asgs.values() for instance in asg.instances}
+    return instances - live.asg_of.keys()
 
 
-def _needs_listing(live: Live, entries: Sequence[Entry], memory: Memory, gaps: list[Gap]) -> bool:
+def _needs_listing(
+    live: Live, entries: Sequence[Entry], record: GroupRecord, gaps: list[Gap]
+) -> bool:
     """Whether to look through every ASG in the Region for ones that nobody has mentioned.
 
     An outage does not wait for that. An ASG that serves the group shows through its instances,
@@ -137,7 +139,7 @@ def _needs_listing(live: Live, entries: Sequence[Entry], memory: Memory, gaps: l
     return (
         any(gap.link.is_attachment for gap in gaps)
         or not all(matches_any(selector, live) for selector in selectors)
-        or entry_digest(entries) != memory.entry_digest
+        or entry_digest(entries) != record.entry_digest
     )
 
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from retether.aws.groups import TARGETS_PER_CALL, groups_of
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.core.desired import WantedTarget
-from retether.core.gaps import Gap
-from retether.core.links import Link
-from retether.core.live import GroupInfo, Live
+from retether.core.model.desired import WantedTarget
+from retether.core.model.gaps import Gap
+from retether.core.model.links import Link
+from retether.core.model.live import GroupInfo, Live
 from retether.errors import AwsError
 
 MOST_SPLITS = 16

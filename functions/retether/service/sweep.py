@@ -12,23 +12,24 @@ from msgspec.structs import replace
 from retether.aws.threads import batches
 from retether.aws.trail import trail_is_logging
 from retether.core.assess import assess
-from retether.core.desired import Desired
-from retether.core.links import Group
-from retether.core.memory import Controls, Memory, SweepState
-from retether.core.messages import MOST_HOPS, Check, Heartbeat, Survey
+from retether.core.evidence.swaps import entry_digest
+from retether.core.model.desired import Desired
+from retether.core.model.links import Group
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, SweepState
 from retether.core.situation import Purpose
-from retether.core.successors import entry_digest
 from retether.errors import AwsError, ConflictError
+from retether.events.notes import MOST_HOPS, Check, Heartbeat, SweepRequest
+from retether.service.bulk_reading import BulkReader
 from retether.service.installation import Installation
 from retether.service.reading import read_interfaces
-from retether.service.screening import Screen
 from retether.service.store import Stored
 
 WIND_DOWN_SECONDS = 90
 GROUPS_PER_LEG = 200
 """The sweep notes its place after each leg, in case it is killed."""
-GROUPS_PER_SURVEY = 25
-SURVEY_PAUSE_SECONDS = 6
+GROUPS_PER_MESSAGE = 25
+MESSAGE_PAUSE_SECONDS = 6
 """A worker surveys a little at a time, so that repairs keep their share of the rate limit."""
 
 
@@ -47,27 +48,27 @@ class SweepSummary(Struct):
 def sweep(stack: Installation, killed_at: float) -> SweepSummary:
     """Starts where the last sweep stopped, so one that runs out of time starves no group."""
     stack.queue.send(Heartbeat(_trail_is_logging(stack)))
-    desired, memories = stack.manifests(), stack.store.memories()
+    desired, records = stack.manifests(), stack.store.group_records()
     summary = SweepSummary(
         len(desired.groups),
         len(desired.broken),
-        sum(stored.value.outage for stored in memories.values()),
-        sum(bool(stored.value.findings) for stored in memories.values()),
+        sum(stored.value.outage for stored in records.values()),
+        sum(bool(stored.value.findings) for stored in records.values()),
     )
     lease = _take_lease(stack, killed_at)
     if lease is None:
         return replace(summary, skipped=True)
     try:
-        for group, stored in memories.items():
+        for group, stored in records.items():
             if group not in desired.groups and _has_loose_ends(stored.value):
                 stack.queue.send(Check(group))
         groups, last = sorted(desired.groups), lease.value.resume_after
         start = bisect_right(groups, last) if last else 0
-        round_ = _Round(stack, desired, memories, deadline=killed_at - WIND_DOWN_SECONDS)
+        round_ = _Round(stack, desired, records, deadline=killed_at - WIND_DOWN_SECONDS)
         for leg in batches(groups[start:] + groups[:start], GROUPS_PER_LEG):
-            if visited := round_.visit(leg):
-                summary.swept += len(visited)
-                lease = stack.store.save(lease, replace(lease.value, resume_after=visited[-1]))
+            if swept := round_.sweep(leg):
+                summary.swept += len(swept)
+                lease = stack.store.save(lease, replace(lease.value, resume_after=swept[-1]))
         return replace(summary, queued=len(round_.queued), unreadable=round_.unreadable)
     finally:
         with suppress(ConflictError):
@@ -75,24 +76,24 @@ def sweep(stack: Installation, killed_at: float) -> SweepSummary:
             stack.store.save(lease, ended)
 
 
-def survey(stack: Installation, desired: Desired, request: Survey) -> None:
+def sweep_in_worker(stack: Installation, desired: Desired, request: SweepRequest) -> None:
     """A worker's small sweep, after a manifest changed or an event that named no group."""
-    memories = stack.store.memories()
+    records = stack.store.group_records()
     due = sorted(group for group in desired.groups if not request.after or group > request.after)
     if request.changed_only:
-        digests = {group: stored.value.entry_digest for group, stored in memories.items()}
+        digests = {group: stored.value.entry_digest for group, stored in records.items()}
         due = [group for group in due if digests.get(group) != entry_digest(desired.groups[group])]
     if request.after is None:
         # A release or a switch to enforce is for the gaps already known, wherever they sort.
-        troubled = [memories[g].value for g in due if g in memories and memories[g].value.findings]
-        for memory in sorted(troubled, key=lambda memory: not memory.outage):
-            stack.queue.send(Check(memory.group))
-    now, later = due[:GROUPS_PER_SURVEY], due[GROUPS_PER_SURVEY:]
+        troubled = [records[g].value for g in due if g in records and records[g].value.findings]
+        for record in sorted(troubled, key=lambda record: not record.outage):
+            stack.queue.send(Check(record.group))
+    now, later = due[:GROUPS_PER_MESSAGE], due[GROUPS_PER_MESSAGE:]
     part = Desired({group: desired.groups[group] for group in now})
-    _Round(stack, part, memories, hops=request.hops).visit(now)
+    _Round(stack, part, records, hops=request.hops).sweep(now)
     if later and request.hops < MOST_HOPS:
         rest = replace(request, after=now[-1], hops=request.hops + 1)
-        stack.queue.send(rest, SURVEY_PAUSE_SECONDS)
+        stack.queue.send(rest, MESSAGE_PAUSE_SECONDS)
 
 
 class _Round:
@@ -100,7 +101,7 @@ class _Round:
         self,
         stack: Installation,
         desired: Desired,
-        memories: Mapping[Group, Stored[Memory]],
+        records: Mapping[Group, Stored[GroupRecord]],
         *,
         deadline: float = inf,
         hops: int = 0,
@@ -109,41 +110,41 @@ class _Round:
         self.unreadable: list[str] = []
         self._stack = stack
         self._desired = desired
-        self._memories = memories
+        self._memories = records
         self._deadline = deadline
         self._hops = hops
-        self._screen = Screen(stack.aws, desired.groups)
+        self._bulk = BulkReader(stack.aws, desired.groups)
 
-    def visit(self, groups: Sequence[Group]) -> Sequence[Group]:
+    def sweep(self, groups: Sequence[Group]) -> Sequence[Group]:
         """Returns those that were reached in time, up to the first that was not."""
-        reached = self._stack.aws.threads.each(self._visit, groups)
+        reached = self._stack.aws.threads.each(self._sweep_in_time, groups)
         return groups[: len(list(takewhile(bool, reached)))]
 
-    def _visit(self, group: Group) -> bool:
+    def _sweep_in_time(self, group: Group) -> bool:
         if self._stack.aws.clock.now() > self._deadline:
             return False
         try:
-            self._look(group)
+            self._sweep_group(group)
         except AwsError as error:
             self.unreadable.append(f"{group.name}: {error}")
         return True
 
-    def _look(self, group: Group) -> None:
+    def _sweep_group(self, group: Group) -> None:
         entries = self._desired.groups[group]
-        stored = self._memories.get(group) or Stored(Memory(group))
-        live = self._screen.look(group)
+        stored = self._memories.get(group) or Stored(GroupRecord(group))
+        live = self._bulk.read(group)
         live = replace(live, interfaces=read_interfaces(self._stack.aws, live, entries))
         seen = assess(entries, live, stored.value, Controls(), Purpose.AUDIT)
-        if seen.look_again_at or _has_loose_ends(seen.memory):
+        if seen.next_check_at or _has_loose_ends(seen.record):
             self._stack.queue.send(Check(group, tuple(live.asgs), hops=self._hops))
             self.queued.append(group)
         else:
             with suppress(ConflictError):  # A worker has looked since, and knows better.
-                self._stack.store.save(stored, seen.memory)
+                self._stack.store.save(stored, seen.record)
 
 
-def _has_loose_ends(memory: Memory) -> bool:
-    return bool(memory.findings or memory.incident or memory.unfiled)
+def _has_loose_ends(record: GroupRecord) -> bool:
+    return bool(record.findings or record.incident or record.unfiled)
 
 
 def _take_lease(stack: Installation, until: float) -> Stored[SweepState] | None:

@@ -10,23 +10,32 @@ from msgspec.structs import replace
 
 from retether.aws.asgs import describe_asgs
 from retether.aws.queue import LONGEST_DELAY_SECONDS
-from retether.core import routing
-from retether.core.alerts import Alert
-from retether.core.callers import Tool
-from retether.core.calls import Action
-from retether.core.desired import Desired
-from retether.core.links import Group
-from retether.core.memory import Controls, Memory, Pulse
-from retether.core.messages import MOST_HOPS, ApiEvent, Check, Heartbeat, Message, Survey
-from retether.core.remember import record_calls
-from retether.core.routing import Visit
+from retether.core.alerts.alert import Alert
+from retether.core.evidence.recording import record_calls
+from retether.core.model.callers import Tool
+from retether.core.model.calls import Action
+from retether.core.model.desired import Desired
+from retether.core.model.links import Group
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, Pulse
 from retether.core.situation import Purpose
+from retether.events.cloudtrail import ApiEvent
+from retether.events.messages import Message
+from retether.events.notes import MOST_HOPS, Check, Heartbeat, SweepRequest
+from retether.events.routing import (
+    GroupNews,
+    calls_by_group,
+    may_matter_later,
+    record_blind_removal,
+    record_for_later,
+    selects_by_tag,
+)
 from retether.service.alerting import alert_incident, alert_installation
+from retether.service.check import Checker, CheckResult
 from retether.service.installation import Installation
 from retether.service.reading import Reader
-from retether.service.repair import Repairer, Result
 from retether.service.store import Stored
-from retether.service.sweep import survey
+from retether.service.sweep import sweep_in_worker
 
 LONGEST_RETRY_SECONDS = 30
 GATHER_BURST_SECONDS = 1
@@ -37,7 +46,7 @@ class Batch(Struct):
 
     failures: dict[str, Exception] = {}
     """By message id."""
-    results: list[Result] = []
+    results: list[CheckResult] = []
     alerts: list[Alert] = []
     heartbeats: list[Heartbeat] = []
 
@@ -46,20 +55,20 @@ class Worker:
     def __init__(self, stack: Installation) -> None:
         self._stack = stack
         self._batch = Batch()
-        self._visits: dict[Group, Visit] = {}
+        self._news: dict[Group, GroupNews] = {}
         reader = Reader(stack.aws)
-        self._repairer = Repairer(stack.aws, stack.manifests, stack.store, reader, Purpose.REPAIR)
+        self._checker = Checker(stack.aws, stack.manifests, stack.store, reader, Purpose.REPAIR)
 
     def handle(self, messages: Mapping[str, Message]) -> Batch:
         """A failure is kept to the messages that it concerns."""
         with self._blaming(*messages):
             desired = self._stack.manifests()
-            chores: dict[Survey | Heartbeat, list[str]] = {}
+            chores: dict[SweepRequest | Heartbeat, list[str]] = {}
             for message_id, message in messages.items():
                 with self._blaming(message_id):
                     if chore := self._route(message_id, message, desired):
                         chores.setdefault(chore, []).append(message_id)
-            self._stack.aws.threads.each(partial(self._visit, desired), self._visits.values())
+            self._stack.aws.threads.each(partial(self._handle_group, desired), self._news.values())
             for chore, message_ids in chores.items():
                 with self._blaming(*message_ids):
                     self._do(chore, desired)
@@ -74,63 +83,63 @@ class Worker:
 
     def _route(
         self, message_id: str, message: Message, desired: Desired
-    ) -> Survey | Heartbeat | None:
+    ) -> SweepRequest | Heartbeat | None:
         match message:
             case Check():
-                self._visit_for(message.group, message_id).checks.append(message)
+                self._news_for(message.group, message_id).checks.append(message)
             case ApiEvent(blind=True, call=call):
                 if call.action is Action.REMOVE and call.caller.tool is not Tool.AUTO_SCALING:
                     now = self._stack.aws.clock.now()
-                    record = partial(routing.record_blind_removal, call=call, now=now)
-                    self._stack.store.update(Controls(), record)
-                return Survey()
+                    remember = partial(record_blind_removal, call=call, now=now)
+                    self._stack.store.update(Controls(), remember)
+                return SweepRequest()
             case ApiEvent():
-                names = [message.asg] if message.asg and routing.selects_by_tag(desired) else []
+                names = [message.asg] if message.asg and selects_by_tag(desired) else []
                 asg = describe_asgs(self._stack.aws, names).get(message.asg or "")
-                for group, call in routing.calls_by_group(message, desired, asg):
-                    if group in desired.groups or routing.may_matter_later(call, desired):
-                        self._visit_for(group, message_id).hear(call)
+                for group, call in calls_by_group(message, desired, asg):
+                    if group in desired.groups or may_matter_later(call, desired):
+                        self._news_for(group, message_id).hear(call)
             case _:
                 return message
         return None
 
-    def _visit_for(self, group: Group, message_id: str) -> Visit:
-        visit = self._visits.setdefault(group, Visit(group))
-        visit.message_ids.append(message_id)
-        return visit
+    def _news_for(self, group: Group, message_id: str) -> GroupNews:
+        news = self._news.setdefault(group, GroupNews(group))
+        news.message_ids.append(message_id)
+        return news
 
-    def _do(self, chore: Survey | Heartbeat, desired: Desired) -> None:
-        if isinstance(chore, Survey):
-            survey(self._stack, desired, chore)
+    def _do(self, chore: SweepRequest | Heartbeat, desired: Desired) -> None:
+        if isinstance(chore, SweepRequest):
+            sweep_in_worker(self._stack, desired, chore)
             self._batch.alerts += alert_installation(self._stack, desired, None)
         else:
             self._stack.store.update(Pulse(), lambda _: Pulse(self._stack.aws.clock.now()))
             self._batch.heartbeats.append(chore)
             self._batch.alerts += alert_installation(self._stack, desired, chore.trail_is_logging)
 
-    def _visit(self, desired: Desired, visit: Visit) -> None:
-        stack, entries = self._stack, desired.groups.get(visit.group, ())
-        with self._blaming(*visit.message_ids):
-            if visit.checks or (entries and visit.prompted and not stack.aws.limits.elb_is_busy):
-                result = self._repairer.repair(visit.group, entries, visit.calls, visit.hints)
+    def _handle_group(self, desired: Desired, news: GroupNews) -> None:
+        stack, entries = self._stack, desired.groups.get(news.group, ())
+        with self._blaming(*news.message_ids):
+            if news.checks or (entries and news.prompted and not stack.aws.limits.elb_is_busy):
+                result = self._checker.check(news.group, entries, news.calls, news.hints)
                 self._batch.results.append(result)
-                self._follow_up(visit, result)
+                self._follow_up(news, result)
                 return
-            record = record_calls if entries else routing.record_for_later
-            stored = stack.store.update(Memory(visit.group), lambda m: record(m, visit.calls))
-            if entries and visit.prompted:
+            remember = record_calls if entries else record_for_later
+            stored = stack.store.update(GroupRecord(news.group), lambda m: remember(m, news.calls))
+            if entries and news.prompted:
                 # In a burst, reads would only queue up. One look a moment later serves many events.
-                self._check_later(visit, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
+                self._check_later(news, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
             elif stored.value.findings and stored.value.check_hops > MOST_HOPS // 2:
                 # The event of a lost write starts a new chain, so retries outlast the drain.
-                self._check_later(visit, stored, stored.value.check_due)
+                self._check_later(news, stored, stored.value.check_due)
 
-    def _follow_up(self, visit: Visit, result: Result) -> None:
+    def _follow_up(self, news: GroupNews, result: CheckResult) -> None:
         stored, assessment = result.stored, result.assessment
         assert stored, "the record is read before anything else"
         if assessment is None:
-            pause = min(2**visit.hops, LONGEST_RETRY_SECONDS)
-            self._check_later(visit, stored, self._stack.aws.clock.now() + pause)
+            pause = min(2**news.hops, LONGEST_RETRY_SECONDS)
+            self._check_later(news, stored, self._stack.aws.clock.now() + pause)
             return
         if not assessment.is_gathering:
             stored, alert = alert_incident(self._stack, stored)
@@ -141,15 +150,15 @@ class Worker:
             stored = self._stack.store.update(
                 stored, lambda m: replace(m, unfiled=tuple(i for i in m.unfiled if i not in closed))
             )
-        if assessment.look_again_at:
-            self._check_later(visit, stored, assessment.look_again_at)
+        if assessment.next_check_at:
+            self._check_later(news, stored, assessment.next_check_at)
 
-    def _check_later(self, visit: Visit, stored: Stored[Memory], moment: float) -> None:
+    def _check_later(self, news: GroupNews, stored: Stored[GroupRecord], moment: float) -> None:
         """Waiting is a delayed message."""
         now = self._stack.aws.clock.now()
         delay = min(max(ceil(moment - now), 0), LONGEST_DELAY_SECONDS)
-        if check := visit.next_check(stored.value, now, now + delay):
+        if check := news.next_check(stored.value, now, now + delay):
             self._stack.queue.send(check, delay)
             self._stack.store.update(
-                stored, lambda memory: replace(memory, check_due=check.due, check_hops=check.hops)
+                stored, lambda record: replace(record, check_due=check.due, check_hops=check.hops)
             )

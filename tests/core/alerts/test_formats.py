@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from retether.core.alerts import Alert, Severity
+from retether.core.alerts.alert import Alert, Severity
 
 
 def alert(title="web: restored", lines=(), steps=(), owners=()):

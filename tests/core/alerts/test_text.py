@@ -1,6 +1,7 @@
 import pytest
 
-from retether.core.text import command, count, duration, listing, markdown_cell, suggestion
+from retether.core.commands import command
+from retether.core.text import count, duration, listing, markdown_cell, suggestion
 
 
 @pytest.mark.parametrize(
@@ -13,7 +14,7 @@ from retether.core.text import command, count, duration, listing, markdown_cell,
     ],
 )
 def test_a_command_is_safe_to_paste_whatever_a_name_holds(name, pasted):
-    assert command("hold", name) == pasted
+    assert str(command("hold", name)) == pasted
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import pytest
 
-from retether.core.alerts import Place, broken_manifest_alert, no_trail_alert
-from retether.core.desired import BrokenManifest
+from retether.core.alerts.about_the_stack import broken_manifest_alert, no_trail_alert
+from retether.core.alerts.alert import StackAddress
+from retether.core.model.desired import BrokenManifest
 from tests.core.support import (
     DAY,
     DENIED,
@@ -31,7 +32,7 @@ def heading(alert):
 
 
 def commands(alert):
-    return [step.removesuffix(" --region us-east-1") for _, step in alert.next_steps]
+    return [str(step).removesuffix(" --region us-east-1") for _, step in alert.next_steps]
 
 
 def test_the_alert_of_a_repair_has_all_that_the_reader_needs():
@@ -133,8 +134,8 @@ def test_a_doubt_about_a_closed_incident_gives_that_incidents_undo():
     story.repair(at=15)
     story.echo("i-a", "i-b", at=15)
     first = story.alert(at=15).thread
-    story.look(at=16)
-    story.look(at=400)
+    story.check(at=16)
+    story.check(at=400)
     story.hear(call("remove", "i-a", by=PERSON, at=5))
 
     alert = story.alert(at=500)
@@ -178,7 +179,7 @@ def test_a_cause_that_recurs_is_said_to():
         story.repair(at=at)
         story.echo("blue", at=at)
         emails.append(story.alert(at=at).as_email())
-        story.look(at=at + 1)
+        story.check(at=at + 1)
 
     assert "This recurs" not in emails[0]
     assert "This recurs: it has happened 2 times in 90 days." in emails[1]
@@ -196,9 +197,9 @@ def test_the_alert_for_a_large_group_stays_short():
 
 
 def test_a_command_reaches_the_stack_that_sent_the_alert():
-    alert = dropped(OUTAGE, by=PERSON).alert(at=1, place=Place("edge", "1", "eu-west-1"))
+    alert = dropped(OUTAGE, by=PERSON).alert(at=1, place=StackAddress("edge", "1", "eu-west-1"))
 
-    assert alert.next_steps[-1][1] == "retether history web --region eu-west-1 --stack edge"
+    assert str(alert.next_steps[-1][1]) == "retether history web --region eu-west-1 --stack edge"
 
 
 @pytest.mark.parametrize(("problems", "last"), [(10, "Fault 10."), (13, "... and 3 more")])

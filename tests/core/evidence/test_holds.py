@@ -2,12 +2,13 @@
 
 import pytest
 
-from retether.core.holds import held_names, names_in, spelt
+from retether.core.evidence.holds import held_names
+from retether.operations.holds import names_in, spelt
 from tests.core.support import HOUR, PERSON, START, TERRAFORM, Story, entry
 
 
 def held(story, at):
-    reasons = story.look(at).reasons
+    reasons = story.check(at).reasons
     return {s for s in reasons if reasons[s] in ("operator_hold", "deliberate_removal")}
 
 
@@ -27,10 +28,10 @@ RELEASES = pytest.mark.parametrize(
 def test_a_release_ends_the_deliberate_removals_that_it_names(released, still_held):
     story = Story("i-a", "i-a:81", "i-b")
     story.remove("i-a", "i-a:81", "i-b", by=PERSON, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.release(released, at=10)
 
-    assert set(held_names(story.memory, START + 10)) == still_held
+    assert set(held_names(story.record, START + 10)) == still_held
     assert held(story, at=11) == still_held
 
 
@@ -50,16 +51,16 @@ def test_releasing_one_link_leaves_a_hold_on_the_whole_group():
     story.hold(until=HOUR)
     story.release("i-a", at=10)
 
-    assert held_names(story.memory, START + 10) == ["the whole group"]
+    assert held_names(story.record, START + 10) == ["the whole group"]
 
 
 def test_a_released_link_is_restored():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=PERSON, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.release("i-a", at=HOUR)
 
-    assert story.look(at=HOUR).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=HOUR).reasons == {"i-a:80": "restorable"}
 
 
 def test_a_release_counts_before_any_look_has_followed_the_removal():
@@ -67,7 +68,7 @@ def test_a_release_counts_before_any_look_has_followed_the_removal():
     story.remove("i-a:80", by=PERSON, at=0)
     story.release("i-a", at=20)
 
-    assert story.look(at=21).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=21).reasons == {"i-a:80": "restorable"}
 
 
 def test_a_release_does_not_cover_the_next_removal():
@@ -95,7 +96,7 @@ def test_a_new_hold_on_a_link_replaces_the_old_one_even_if_it_is_shorter():
     story.hold("i-b", until=HOUR)
     story.hold("i-a", until=60)
 
-    assert held_names(story.memory, START + 60) == ["i-b"]
+    assert held_names(story.record, START + 60) == ["i-b"]
 
 
 @pytest.mark.parametrize(
@@ -106,14 +107,14 @@ def test_a_new_hold_on_a_link_replaces_the_old_one_even_if_it_is_shorter():
 def test_a_hold_stays_whatever_becomes_of_the_manifest(by, before, after):
     story = Story("i-a", "i-b", **before)
     story.remove("i-a", by=by, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.publish(entry("i-a", "i-b", at=10, **after))
 
     assert held(story, at=20) == {"i-a:80"}
 
 
 def test_publishing_a_manifest_does_not_return_a_host_that_was_pulled_before_it():
-    story = Story("i-a", "i-b", first_look=False)
+    story = Story("i-a", "i-b", first_check=False)
     story.remove("i-a", by=PERSON, at=0)
     story.publish(entry("i-a", "i-b", at=2 * HOUR))
 
@@ -142,6 +143,6 @@ def test_an_accident_is_not_listed_among_the_holds():
     story = Story("i-a", "i-b", "i-c")
     story.remove("i-a", by=PERSON, at=0)
     story.remove("i-b", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
 
-    assert held_names(story.memory, START + 1) == ["i-a:80"]
+    assert held_names(story.record, START + 1) == ["i-a:80"]

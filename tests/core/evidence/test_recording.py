@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.core.memory import Controls
+from retether.core.records.stack import Controls
 from tests.core.support import PERSON, TERRAFORM, Story, call, entry
 
 
@@ -18,7 +18,7 @@ def test_calls_are_kept_once_each_and_in_the_order_of_their_times():
 def test_a_flood_of_calls_pushes_out_the_oldest_but_never_a_hold():
     story = Story("i-a", "i-b", "i-c", leave=["role/pipeline"])
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.remove("i-b", by=PERSON, at=2)
     story.hear(*(call("add", "i-c", by=TERRAFORM, at=at) for at in range(100, 2100)))
 
@@ -28,40 +28,40 @@ def test_a_flood_of_calls_pushes_out_the_oldest_but_never_a_hold():
 def test_a_slow_worker_does_not_overwrite_what_a_later_read_showed():
     story = Story("i-a", "i-b")
     story.hear(call("remove", "i-a", by=PERSON, at=0))
-    story.look(at=35)
-    story.look(at=20)
+    story.check(at=35)
+    story.check(at=20)
     story.remove("i-a", by=TERRAFORM, at=40)
 
-    assert story.look(at=41).reasons == {"i-a:80": "settling"}
+    assert story.check(at=41).reasons == {"i-a:80": "settling"}
 
 
 def test_a_link_that_came_back_between_two_reads_has_a_new_gap():
     story = Story("i-a", "i-b")
     story.vanish("i-a")
-    story.look(at=0)
+    story.check(at=0)
     story.add("i-a", by=TERRAFORM, at=10)
     story.remove("i-a", by=TERRAFORM, at=20)
 
     # The gap of 0 has closed, and the new one is first seen too late for the removal to explain.
-    assert story.look(at=200).reasons == {"i-a:80": "no_removal_on_record"}
+    assert story.check(at=200).reasons == {"i-a:80": "no_removal_on_record"}
 
 
 def test_the_interface_behind_an_address_is_learnt_only_while_it_is_registered():
     story = Story("10.0.0.7", "10.0.0.8")
     story.vanish("10.0.0.7")
     story.interfaces = {"10.0.0.7": "eni-second", "10.0.0.8": "eni-second"}
-    story.look(at=0)
+    story.check(at=0)
 
-    assert story.memory.interfaces == {"10.0.0.7": "eni-first", "10.0.0.8": "eni-second"}
+    assert story.record.interfaces == {"10.0.0.7": "eni-first", "10.0.0.8": "eni-second"}
 
 
 def test_the_interface_behind_an_address_is_remembered_while_no_manifest_wants_it():
     story = Story("10.0.0.7")
     story.publish(entry())
     story.interfaces = {}
-    story.look(at=0)
+    story.check(at=0)
 
-    assert story.memory.interfaces == {"10.0.0.7": "eni-first"}
+    assert story.record.interfaces == {"10.0.0.7": "eni-first"}
 
 
 @pytest.mark.parametrize(
@@ -78,10 +78,10 @@ def test_the_interface_behind_an_address_is_remembered_while_no_manifest_wants_i
 def test_a_deliberate_call_that_names_no_links_holds_the_new_gaps(by, api, first_seen, held):
     story = Story("i-a", "i-b", asgs={"blue": []})
     story.vanish("i-a", "blue")
-    story.look(at=first_seen)
+    story.check(at=first_seen)
     story.controls = Controls(blind_removals=(call("remove", by=by, at=0, api=api),))
 
-    assert story.look(at=first_seen + 2).reasons == {
+    assert story.check(at=first_seen + 2).reasons == {
         "i-a:80": "no_removal_on_record",
         "blue": "no_removal_on_record",
     } | dict.fromkeys(held, "deliberate_removal")
@@ -92,17 +92,17 @@ def test_a_call_that_names_no_links_is_not_blamed_for_a_gap_that_is_explained():
     story.controls = Controls(blind_removals=(call("remove", by=PERSON, at=0),))
     story.remove("i-a", by=TERRAFORM, at=5)
 
-    assert story.look(at=6).reasons == {"i-a:80": "settling"}
+    assert story.check(at=6).reasons == {"i-a:80": "settling"}
 
 
 def test_the_hold_from_a_call_that_names_no_links_outlasts_the_note_of_that_call():
     story = Story("i-a", "i-b")
     story.controls = Controls(blind_removals=(call("remove", by=PERSON, at=0),))
     story.vanish("i-a")
-    story.look(at=1)
+    story.check(at=1)
     story.controls = Controls()
 
-    assert story.look(at=5000).reasons == {"i-a:80": "deliberate_removal"}
+    assert story.check(at=5000).reasons == {"i-a:80": "deliberate_removal"}
 
 
 @pytest.mark.parametrize(
@@ -120,8 +120,8 @@ def test_the_zone_of_an_address_outside_the_vpc_outlasts_its_drain(address, read
     del story.interfaces["192.168.0.7"]
     for at, zone in enumerate(reads):
         story.zones = {address: zone}
-        story.look(at=at)
+        story.check(at=at)
     story.zones = {}
-    story.look(at=300)
+    story.check(at=300)
 
-    assert story.memory.zones == zones
+    assert story.record.zones == zones

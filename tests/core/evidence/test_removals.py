@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from retether.core.callers import Caller, Tool
+from retether.core.model.callers import Caller, Tool
 from tests.core.support import (
     CLOUDFORMATION,
     CODEDEPLOY,
@@ -46,7 +46,7 @@ def test_who_removed_a_link_decides_whether_it_was_an_accident(by, callers, reas
     story = Story("i-a", "i-b", **callers)
     story.remove("i-a", by=by, at=0)
 
-    assert story.look(at=1).reasons == {"i-a:80": reason}
+    assert story.check(at=1).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize("arrival", list(permutations(range(3))), ids=str)
@@ -65,7 +65,7 @@ def test_the_last_removal_counts_in_whatever_order_the_events_come(arrival, firs
     story.vanish("i-a")
     for index in arrival * 2:
         story.hear(events[index])
-        seen = story.look(at=11)
+        seen = story.check(at=11)
 
     assert seen.decisions == {"i-a:80": decision}
 
@@ -75,7 +75,7 @@ def test_terraform_removing_a_link_that_a_person_already_pulled_does_not_end_the
     story.remove("i-a", by=PERSON, at=0)
     story.remove("i-a", by=TERRAFORM, at=10)
 
-    assert story.look(at=30).reasons == {"i-a:80": HELD}
+    assert story.check(at=30).reasons == {"i-a:80": HELD}
 
 
 @pytest.mark.parametrize(
@@ -93,17 +93,17 @@ def test_which_add_ends_a_hold(by, at, reason):
     story.add("i-a", by=by, at=at)
     story.remove("i-a", by=TERRAFORM, at=40)
 
-    assert story.look(at=41).reasons == {"i-a:80": reason}
+    assert story.check(at=41).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize(("seen_at", "reason"), [(29, HELD), (30, ACCIDENT)])
 def test_a_read_ends_a_hold_only_30_seconds_after_the_removal(seen_at, reason):
     story = Story("i-a", "i-b")
     story.hear(call("remove", "i-a", by=PERSON, at=0))
-    story.look(at=seen_at)
+    story.check(at=seen_at)
     story.remove("i-a", by=TERRAFORM, at=40)
 
-    assert story.look(at=41).reasons == {"i-a:80": reason}
+    assert story.check(at=41).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize(
@@ -115,31 +115,31 @@ def test_a_caller_who_removes_and_adds_in_one_second_has_put_it_back(added_by, s
     story = Story("i-a", "i-b")
     story.remove("i-a", by=PERSON, at=0)
     story.add("i-a", by=added_by, at=0)
-    story.look(at=seen_at)
+    story.check(at=seen_at)
     story.remove("i-a", by=TERRAFORM, at=10)
 
-    assert story.look(at=11).reasons == {"i-a:80": reason}
+    assert story.check(at=11).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize(("seen_at", "reason"), [(2, ACCIDENT), (3, UNEXPLAINED)])
 def test_a_removal_still_explains_the_gap_after_a_read_that_may_be_stale(seen_at, reason):
     story = Story("i-a", "i-b")
     story.hear(call("remove", "i-a", by=TERRAFORM, at=0))
-    story.look(at=seen_at)
+    story.check(at=seen_at)
     story.vanish("i-a")
 
-    assert story.look(at=5).reasons == {"i-a:80": reason}
+    assert story.check(at=5).reasons == {"i-a:80": reason}
 
 
 def test_a_removal_is_spent_once_the_link_has_returned():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.appear("i-a")
-    story.look(at=2)
+    story.check(at=2)
     story.vanish("i-a")
 
-    assert story.look(at=3).reasons == {"i-a:80": UNEXPLAINED}
+    assert story.check(at=3).reasons == {"i-a:80": UNEXPLAINED}
 
 
 def test_a_removal_is_spent_by_the_repair():
@@ -148,7 +148,7 @@ def test_a_removal_is_spent_by_the_repair():
     story.repair(at=0.5)
     story.vanish("i-a")
 
-    assert story.look(at=2).reasons == {"i-a:80": UNEXPLAINED}
+    assert story.check(at=2).reasons == {"i-a:80": UNEXPLAINED}
 
 
 @pytest.mark.parametrize(("removed_at", "reason"), [(0, UNEXPLAINED), (1, "restorable")])
@@ -158,7 +158,7 @@ def test_a_late_event_from_before_the_repair_explains_no_later_gap(removed_at, r
     story.repair(at=1.5)
     story.remove("i-a", by=PULUMI, at=removed_at)
 
-    assert story.look(at=2).reasons == {"i-a:80": reason}
+    assert story.check(at=2).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize(("first_seen", "reason"), [(120, "restorable"), (121, UNEXPLAINED)])
@@ -166,16 +166,16 @@ def test_a_removal_explains_no_gap_first_seen_over_two_minutes_later(first_seen,
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.look(at=first_seen).reasons == {"i-a:80": reason}
+    assert story.check(at=first_seen).reasons == {"i-a:80": reason}
 
 
 def test_an_event_that_comes_late_explains_a_gap_that_was_seen_in_time():
     story = Story("i-a", "i-b")
     story.vanish("i-a")
-    story.look(at=1)
+    story.check(at=1)
     story.hear(call("remove", "i-a", by=TERRAFORM, at=0))
 
-    assert story.look(at=20).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=20).reasons == {"i-a:80": "restorable"}
 
 
 @pytest.mark.parametrize(
@@ -187,4 +187,4 @@ def test_a_removal_counts_for_its_own_id_and_port(named, reason):
     story.vanish("i-a")
     story.hear(call("remove", named, by=PERSON, at=0))
 
-    assert story.look(at=1).reasons == {"i-a:80": reason}
+    assert story.check(at=1).reasons == {"i-a:80": reason}

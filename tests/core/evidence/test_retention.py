@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.core.holds import held_names
+from retether.core.evidence.holds import held_names
 from tests.core.support import DAY, HOUR, PERSON, START, TERRAFORM, Story, call, entry
 
 
@@ -11,7 +11,7 @@ def test_calls_that_bear_on_no_gap_are_kept_for_an_hour(at, calls):
     story = Story("i-a")
     story.remove("i-a", by=PERSON, at=0)
     story.add("i-a", by=PERSON, at=1)
-    story.look(at=at)
+    story.check(at=at)
 
     assert story.call_times == calls
 
@@ -20,20 +20,20 @@ def test_nothing_is_left_of_a_repair_after_an_hour():
     story = Story("i-a")
     story.remove("i-a", by=TERRAFORM, at=0)
     story.repair(at=10)
-    story.look(at=HOUR + 9)
-    assert list(story.memory.links) == ["/i-a"]
+    story.check(at=HOUR + 9)
+    assert list(story.record.links) == ["/i-a"]
 
-    story.look(at=HOUR + 10)
-    assert (story.memory.links, story.memory.calls) == ({}, ())
+    story.check(at=HOUR + 10)
+    assert (story.record.links, story.record.calls) == ({}, ())
 
 
 def test_a_hold_on_a_wanted_link_never_times_out():
     story = Story("i-a", asgs={"blue": ["i-b"], "green": ["i-c"]})
     story.remove("i-a", "i-b", by=PERSON, at=0)
     story.remove("green", by=PERSON, at=0)
-    story.look(at=400 * DAY)
+    story.check(at=400 * DAY)
 
-    assert story.look(at=401 * DAY).reasons == dict.fromkeys(
+    assert story.check(at=401 * DAY).reasons == dict.fromkeys(
         ["i-a:80", "i-b:80", "green"], "deliberate_removal"
     )
 
@@ -42,10 +42,10 @@ def test_a_hold_lasts_while_its_instance_is_in_standby():
     story = Story(asgs={"blue": ["i-a", "i-b"]})
     story.remove("i-a", by=PERSON, at=0)
     story.alter("blue", instances={"i-a": "Standby", "i-b": "InService"})
-    story.look(at=400 * DAY)
+    story.check(at=400 * DAY)
     story.launch("blue", "i-a", "i-b")
 
-    assert story.look(at=401 * DAY).reasons == {"i-a:80": "deliberate_removal"}
+    assert story.check(at=401 * DAY).reasons == {"i-a:80": "deliberate_removal"}
 
 
 @pytest.mark.parametrize("by", [PERSON, TERRAFORM], ids=["by hand", "under leave"])
@@ -53,9 +53,9 @@ def test_a_hold_lasts_while_its_instance_is_in_standby():
 def test_a_hold_on_a_link_that_no_manifest_wants_is_kept_for_90_days(by, days, calls):
     story = Story("i-a", "i-b", leave=["role/pipeline"])
     story.remove("i-a", by=by, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.publish(entry("i-b", at=10))
-    story.look(at=days * DAY)
+    story.check(at=days * DAY)
 
     assert story.call_times == calls
 
@@ -64,36 +64,36 @@ def test_an_accident_is_remembered_for_as_long_as_its_gap_is_open():
     story = Story("i-a", "i-b")
     story.hold(until=2 * DAY)
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
-    story.look(at=DAY)
+    story.check(at=1)
+    story.check(at=DAY)
 
     assert story.call_times == [0]
-    assert story.look(at=2 * DAY).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=2 * DAY).reasons == {"i-a:80": "restorable"}
 
 
 def test_an_old_call_keeps_only_the_links_that_it_still_holds():
     story = Story("i-a", "i-b")
     story.remove("i-a", "i-b", by=PERSON, at=0)
     story.add("i-b", by=PERSON, at=10)
-    story.look(at=2 * HOUR)
+    story.check(at=2 * HOUR)
 
-    assert [[link.id for link in each.links] for each in story.memory.calls] == [["i-a"]]
+    assert [[link.id for link in each.links] for each in story.record.calls] == [["i-a"]]
 
 
 def test_an_operators_hold_is_forgotten_once_it_has_ended():
     story = Story("i-a", "i-b")
     story.hold("i-a", until=60)
     story.hold("i-b", until=61)
-    story.look(at=60)
+    story.check(at=60)
 
-    assert [hold.link for hold in story.memory.holds] == ["i-b"]
+    assert [hold.link for hold in story.record.holds] == ["i-b"]
 
 
 def test_nothing_is_forgotten_while_the_groups_manifest_is_broken_or_withdrawn():
     story = Story("i-a", "i-b")
     story.hear(call("remove", "i-a", by=TERRAFORM, at=0))
     story.publish()
-    story.look(at=100 * DAY)
+    story.check(at=100 * DAY)
 
     assert story.call_times == [0]
 
@@ -101,15 +101,15 @@ def test_nothing_is_forgotten_while_the_groups_manifest_is_broken_or_withdrawn()
 def test_a_hold_on_an_asg_never_times_out_though_the_asg_is_empty():
     story = Story(asgs={"blue": []})
     story.remove("blue", by=PERSON, at=0)
-    story.look(at=100 * DAY)
+    story.check(at=100 * DAY)
 
-    assert held_names(story.memory, START + 100 * DAY) == ["blue"]
+    assert held_names(story.record, START + 100 * DAY) == ["blue"]
 
 
 def test_a_pull_of_a_host_that_no_manifest_wants_yet_is_kept_for_when_one_does():
     story = Story("i-a", "i-b", manifest=[entry("i-b")])
     story.remove("i-a", by=PERSON, at=0)
-    story.look(at=DAY)
+    story.check(at=DAY)
     story.publish(entry("i-a", "i-b", at=2 * DAY))
 
-    assert story.look(at=2 * DAY).reasons == {"i-a:80": "deliberate_removal"}
+    assert story.check(at=2 * DAY).reasons == {"i-a:80": "deliberate_removal"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.core.desired import Selector
+from retether.core.model.desired import Selector
 from tests.core.support import DAY, HOUR, TERRAFORM, Story, call, entry
 
 CUTOVER, ACCIDENT = {"blue": "superseded"}, {"blue": "restorable"}
@@ -18,7 +18,7 @@ def green_beside_blue(*manifest):
 
 def after_blue_leaves(story, at):
     story.remove("blue", by=TERRAFORM, at=at)
-    return story.look(at=at + 20).reasons
+    return story.check(at=at + 20).reasons
 
 
 @pytest.mark.parametrize("blue_leaves_at", [-5, 0, 5, 30 * DAY])
@@ -51,7 +51,7 @@ def test_a_successor_does_not_stand_in_for_a_listed_target():
     story = green_beside_blue(entry("blue", "i-c"))
     story.remove("i-c", by=TERRAFORM, at=10)
 
-    assert story.look(at=30).reasons == {"i-c:80": "restorable"}
+    assert story.check(at=30).reasons == {"i-c:80": "restorable"}
 
 
 @pytest.mark.parametrize(
@@ -67,7 +67,7 @@ def test_a_successor_does_not_stand_in_for_a_listed_target():
 def test_an_edit_shows_that_the_author_knows_of_the_unlisted_asg(edit, reasons):
     story = green_beside_blue()
     story.publish(edit)
-    story.look(at=101)
+    story.check(at=101)
 
     assert after_blue_leaves(story, at=200) == reasons
 
@@ -93,7 +93,7 @@ def test_an_edit_does_not_count_while_nobody_knows_when_the_listed_asg_left():
     story.vanish("blue")
     story.publish(entry("blue", settle=10, at=100))
 
-    assert story.look(at=101).reasons == CUTOVER
+    assert story.check(at=101).reasons == CUTOVER
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_an_edit_does_not_count_while_nobody_knows_when_the_listed_asg_left():
 def test_every_file_that_lists_asgs_must_know_of_the_unlisted_one(theirs, edited, reasons):
     story = green_beside_blue(entry("blue"), entry(theirs, source="b.yaml"))
     story.publish(entry("blue", settle=10, at=100), entry(theirs, source="b.yaml", **edited))
-    story.look(at=101)
+    story.check(at=101)
 
     assert after_blue_leaves(story, at=200)["blue"] == reasons["blue"]
 
@@ -116,9 +116,9 @@ def test_mending_a_broken_file_is_not_an_edit():
     theirs = entry("i-b", source="b.yaml")
     story = green_beside_blue(entry("blue"), theirs)
     story.publish(theirs)
-    story.look(at=50)
+    story.check(at=50)
     story.publish(entry("blue", at=100), theirs)
-    story.look(at=101)
+    story.check(at=101)
 
     assert after_blue_leaves(story, at=200) == CUTOVER
 
@@ -126,16 +126,16 @@ def test_mending_a_broken_file_is_not_an_edit():
 def test_reordering_a_file_is_not_an_edit():
     story = green_beside_blue(entry("blue", "i-a", "i-b"))
     story.publish(entry("blue", "i-b", "i-a", at=100))
-    story.look(at=101)
+    story.check(at=101)
 
     assert after_blue_leaves(story, at=200)["blue"] == "superseded"
 
 
-@pytest.mark.parametrize(("first_look", "reasons"), [(360, ACCIDENT), (361, CUTOVER)])
-def test_a_first_look_soon_after_publishing_stands_for_what_the_author_saw(first_look, reasons):
+@pytest.mark.parametrize(("first_check", "reasons"), [(360, ACCIDENT), (361, CUTOVER)])
+def test_a_first_look_soon_after_publishing_stands_for_what_the_author_saw(first_check, reasons):
     both = {"blue": ["i-a"], "green": ["i-b"]}
-    story = Story(asgs=both, manifest=[entry("blue", at=0)], first_look=False)
-    story.look(at=first_look)
+    story = Story(asgs=both, manifest=[entry("blue", at=0)], first_check=False)
+    story.check(at=first_check)
 
     assert after_blue_leaves(story, at=HOUR) == reasons
 
@@ -151,10 +151,10 @@ def test_an_asg_seen_attached_before_an_edit_is_known_without_any_event():
 def test_a_known_asg_that_leaves_and_comes_back_is_a_successor(noticed_by):
     story = green_beside_blue()
     story.publish(entry("blue", settle=10, at=100))
-    story.look(at=101)
+    story.check(at=101)
     if noticed_by == "a read":
         story.vanish("green")
-        story.look(at=150)
+        story.check(at=150)
         story.appear("green")
     else:
         story.hear(call("add", "green", by=TERRAFORM, at=150))
@@ -164,6 +164,6 @@ def test_a_known_asg_that_leaves_and_comes_back_is_a_successor(noticed_by):
 
 def test_an_unlisted_asg_first_seen_after_the_listed_one_left_is_a_successor():
     both = {"blue": ["i-a"], "green": ["i-b"]}
-    story = Story(asgs=both, manifest=[entry("blue", at=0)], first_look=False)
+    story = Story(asgs=both, manifest=[entry("blue", at=0)], first_check=False)
 
     assert after_blue_leaves(story, at=10) == CUTOVER

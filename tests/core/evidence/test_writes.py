@@ -4,8 +4,8 @@ from itertools import pairwise
 
 import pytest
 
-from retether.core.assess import record_errors
-from retether.core.links import Link
+from retether.core.evidence.writes import record_errors
+from retether.core.model.links import Link
 from retether.core.situation import Purpose
 from tests.core.support import (
     DENIED,
@@ -43,7 +43,7 @@ def test_a_claim_records_what_undo_needs_before_anything_is_written(story):
 def test_a_second_worker_does_not_repeat_a_claimed_write(story):
     story.claim(at=1)
 
-    assert story.look(at=2).decisions == {"i-a:80": ("confirming", 6)}
+    assert story.check(at=2).decisions == {"i-a:80": ("confirming", 6)}
 
 
 def test_a_write_counts_as_restored_once_a_read_shows_it(story):
@@ -54,8 +54,8 @@ def test_a_write_counts_as_restored_once_a_read_shows_it(story):
 def test_a_write_that_aws_lost_is_tried_again_after_four_settle_times(story):
     story.repair(at=1, lost=True)
 
-    assert story.look(at=5.9).reasons == {"i-a:80": "confirming"}
-    assert story.look(at=6).decisions == {"i-a:80": ("write_lost", 61)}
+    assert story.check(at=5.9).reasons == {"i-a:80": "confirming"}
+    assert story.check(at=6).decisions == {"i-a:80": ("write_lost", 61)}
     story.repair(at=61)
     assert repairs(story) == [("i-a:80", 2, True)]
 
@@ -64,14 +64,14 @@ def test_a_pull_just_after_a_write_is_not_taken_for_a_lost_write(story):
     story.repair(at=1, lost=True)
     story.remove("i-a", by=PERSON, at=2)
 
-    assert story.look(at=61).reasons == {"i-a:80": "deliberate_removal"}
+    assert story.check(at=61).reasons == {"i-a:80": "deliberate_removal"}
 
 
 def test_a_new_removal_shows_that_the_write_worked_though_no_read_saw_it(story):
     story.claim(at=1)
     story.remove("i-a", by=TERRAFORM, at=2)
 
-    assert story.look(at=3).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=3).reasons == {"i-a:80": "restorable"}
     assert repairs(story) == [("i-a:80", 1, True)]
 
 
@@ -86,7 +86,7 @@ def test_a_new_removal_shows_that_the_write_worked_though_no_read_saw_it(story):
 def test_a_failed_write_is_retried_at_doubling_pauses_of_at_most_a_minute(story, error, attempts):
     for at, next_at in pairwise(attempts):
         assert story.repair(at=at, error=error).decisions == {"i-a:80": ("aws_refused", next_at)}
-        assert story.look(at=next_at - 0.5).reasons == {"i-a:80": "aws_refused"}
+        assert story.check(at=next_at - 0.5).reasons == {"i-a:80": "aws_refused"}
 
 
 def test_a_refusal_gives_the_error_from_aws(story):
@@ -111,7 +111,7 @@ def test_the_pauses_start_over_with_the_next_gap(story):
 def test_whether_a_link_that_shows_after_an_error_is_retethers_own(story, error, recorded):
     story.repair(at=1, error=error)
     story.appear("i-a")
-    story.look(at=2)
+    story.check(at=2)
 
     assert repairs(story) == recorded
 
@@ -120,9 +120,9 @@ def test_a_refusal_takes_back_only_its_own_links_claim():
     story = Story("i-a", "i-b")
     story.remove("i-a", "i-b", by=TERRAFORM, at=0)
     story.claim(at=1)
-    story.memory = record_errors(story.memory, {Link("i-a"): DENIED}, START + 1)
+    story.record = record_errors(story.record, {Link("i-a"): DENIED}, START + 1)
 
-    assert story.look(at=2).reasons == {"i-a:80": "aws_refused", "i-b:80": "confirming"}
+    assert story.check(at=2).reasons == {"i-a:80": "aws_refused", "i-b:80": "confirming"}
     assert repairs(story) == [("i-b:80", 1, False)]
 
 
@@ -130,13 +130,13 @@ def test_a_late_error_does_not_take_back_a_later_claim(story):
     story.claim(at=1)
     story.claim(at=61)
 
-    assert record_errors(story.memory, {Link("i-a"): DENIED}, START + 1) == story.memory
+    assert record_errors(story.record, {Link("i-a"): DENIED}, START + 1) == story.record
 
 
 def test_a_late_error_does_not_take_back_a_write_that_a_read_has_shown(story):
     story.repair(at=1)
 
-    assert record_errors(story.memory, {Link("i-a"): DENIED}, START + 1) == story.memory
+    assert record_errors(story.record, {Link("i-a"): DENIED}, START + 1) == story.record
 
 
 def test_an_attach_spends_the_removals_of_its_members():
@@ -147,14 +147,14 @@ def test_an_attach_spends_the_removals_of_its_members():
     story.appear("blue")
     story.vanish("i-a")
 
-    assert story.look(at=2).reasons == {"i-a:80": "no_removal_on_record"}
+    assert story.check(at=2).reasons == {"i-a:80": "no_removal_on_record"}
 
 
 def test_a_person_who_asks_for_the_repair_is_told_when_it_did_not_show(story):
     seen = story.repair(at=1, purpose=Purpose.REPAIR_NOW, lost=True)
     assert relative(seen.assessment.confirm_by) == 6
 
-    seen = story.look(at=100, purpose=Purpose.REPAIR_NOW, just_written=frozenset({Link("i-a")}))
+    seen = story.check(at=100, purpose=Purpose.REPAIR_NOW, just_written=frozenset({Link("i-a")}))
     assert (seen.reasons, seen.assessment.confirm_by) == ({"i-a:80": "write_lost"}, None)
 
 
@@ -169,11 +169,11 @@ def test_a_person_who_asks_for_the_repair_need_not_wait_for_the_next_retry(story
 def test_a_lost_write_is_not_repeated_at_once_for_a_removal_in_its_own_second(story):
     story.repair(at=0.5, lost=True)
 
-    assert story.look(at=6).reasons == {"i-a:80": "write_lost"}
+    assert story.check(at=6).reasons == {"i-a:80": "write_lost"}
 
 
 def test_a_wait_is_not_a_write_to_confirm():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.look(at=1).assessment.confirm_by is None
+    assert story.check(at=1).assessment.confirm_by is None

@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.core.desired import Selector
+from retether.core.model.desired import Selector
 from tests.core.support import (
     CLOUDFORMATION,
     DAY,
@@ -17,7 +17,7 @@ from tests.core.support import (
 
 
 def cause(story, at=1):
-    story.look(at)
+    story.check(at)
     return story.incident.cause
 
 
@@ -101,7 +101,7 @@ def test_an_unlisted_asg_that_serves_in_place_of_a_deleted_one_is_a_replacement(
 
 
 def test_an_asg_that_was_simply_never_attached_is_no_replacement():
-    story = Story(manifest=[entry("blue")], first_look=False)
+    story = Story(manifest=[entry("blue")], first_check=False)
     story.launch("blue", "i-a")
 
     assert cause(story) == "unknown"
@@ -135,14 +135,14 @@ def test_a_cause_that_recurs_is_counted(days, alerted, occurrence):
     story = Story("i-b", asgs={"blue": ["i-a"]})
     for at in (day * DAY for day in days):
         story.remove("blue", by=TERRAFORM, at=at)
-        story.look(at=at + 1)
+        story.check(at=at + 1)
         if alerted:
             story.repair(at=at + 15)
             story.echo("blue", at=at + 15)
         else:
             story.add("blue", by=TERRAFORM, at=at + 5)
         story.alert(at=at + 20)
-        story.look(at=at + 21)
-        story.look(at=at + 400)
+        story.check(at=at + 21)
+        story.check(at=at + 400)
 
-    assert story.memory.unfiled[-1].occurrence == occurrence
+    assert story.record.unfiled[-1].occurrence == occurrence

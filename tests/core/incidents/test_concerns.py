@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.core.alerts import record_sent
+from retether.core.incidents.lifecycle import record_sent
 from tests.core.support import (
     AUTO_SCALING,
     CODEDEPLOY,
@@ -89,7 +89,7 @@ def test_an_unhealthy_group_with_no_gap_is_not_retethers_outage():
     story = Story("i-a")
     story.appear("i-a", health="unhealthy")
 
-    assert (topics(story, at=1), story.memory.outage) == (set(), False)
+    assert (topics(story, at=1), story.record.outage) == (set(), False)
 
 
 def test_a_refusal_is_told_once_and_then_the_repair():
@@ -220,8 +220,8 @@ def test_news_that_comes_while_an_alert_is_being_sent_is_still_owed():
     story.repair(at=15)
     sending = story.incident
     story.hear(call("remove", "i-a", by=PERSON, at=5))
-    story.look(at=16)
-    story.memory = record_sent(story.memory, sending, "restored", START + 17)
+    story.check(at=16)
+    story.record = record_sent(story.record, sending, "restored", START + 17)
 
     assert story.untold == {"undo"}
 
@@ -230,7 +230,7 @@ def test_an_earlier_incidents_alert_does_not_count_for_the_open_one():
     earlier, story = dropped("i-b"), dropped("i-b")
     earlier.repair(at=15)
     story.repair(at=16)
-    story.memory = record_sent(story.memory, earlier.incident, "restored", START + 17)
+    story.record = record_sent(story.record, earlier.incident, "restored", START + 17)
 
     assert story.untold == {"restored"}
 

@@ -21,18 +21,18 @@ def repaired(*others):
     """Terraform removes i-a at 0. By 20 it is back and healthy, and the alert has gone."""
     story = Story("i-a", "i-b", *others)
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.repair(at=15)
     story.echo("i-a", at=15)
     story.alert(at=20)
-    story.look(at=20)
+    story.check(at=20)
     return story
 
 
 def test_a_group_in_sync_has_no_incident_whatever_is_heard():
     story = Story("i-a", "i-b", manifest=[entry("i-a")])
     story.remove("i-b", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
 
     assert story.incident is None
 
@@ -41,7 +41,7 @@ def test_a_gap_opens_an_incident_that_names_its_owners_and_callers():
     manifest = [entry("i-a", owner="web team"), entry("i-b", owner="api team"), entry("i-b")]
     story = Story("i-a", "i-b", manifest=manifest)
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
 
     assert re.fullmatch("20270115-080001-[0-9a-f]{6}", story.incident.id)
     assert story.incident.owners == ("api team", "web team")
@@ -51,13 +51,13 @@ def test_a_gap_opens_an_incident_that_names_its_owners_and_callers():
 def test_the_timeline_tells_each_step_of_a_repair_once():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
-    story.look(at=8)
+    story.check(at=1)
+    story.check(at=8)
     story.repair(at=15, health="initial")
     story.alert(at=16)
     story.appear("i-a")
-    story.look(at=45)
-    story.look(at=60)
+    story.check(at=45)
+    story.check(at=60)
 
     assert story.timeline == [
         (0, "removed", "i-a:80"),
@@ -71,9 +71,9 @@ def test_the_timeline_tells_each_step_of_a_repair_once():
 def test_a_late_event_takes_its_place_at_the_start_of_the_timeline():
     story = Story("i-a", "i-b")
     story.vanish("i-a")
-    story.look(at=3)
+    story.check(at=3)
     story.hear(call("remove", "i-a", by=TERRAFORM, at=0))
-    story.look(at=10)
+    story.check(at=10)
 
     assert story.timeline == [(0, "removed", "i-a:80"), (3, "noticed", "i-a:80")]
 
@@ -95,7 +95,7 @@ def test_a_gap_that_closes_during_its_wait_is_in_the_history_and_is_not_alerted(
 def test_a_release_is_in_the_timeline_if_it_ended_a_hold(name, last):
     story = Story("i-a", "i-b")
     story.remove("i-a", by=PERSON, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.release(name, at=30)
 
     assert story.timeline[-1] == last
@@ -104,12 +104,12 @@ def test_a_release_is_in_the_timeline_if_it_ended_a_hold(name, last):
 def test_an_incident_closes_five_minutes_after_its_last_activity():
     story = repaired()
     opened = story.incident.id
-    story.look(at=319)
-    assert (story.incident.id, story.memory.unfiled) == (opened, ())
+    story.check(at=319)
+    assert (story.incident.id, story.record.unfiled) == (opened, ())
 
-    story.look(at=320)
+    story.check(at=320)
     assert story.incident is None
-    assert [(each.id, relative(each.closed_at)) for each in story.memory.unfiled] == [(opened, 320)]
+    assert [(each.id, relative(each.closed_at)) for each in story.record.unfiled] == [(opened, 320)]
 
 
 @pytest.mark.parametrize(
@@ -122,31 +122,31 @@ def test_an_incident_stays_open_until_its_repair_is_proved(health, echoed):
     if echoed:
         story.echo("i-a", at=15)
     story.alert(at=20)
-    story.look(at=400)
-    story.look(at=800)
+    story.check(at=400)
+    story.check(at=800)
 
     assert story.incident
-    assert story.memory.unfiled == ()
+    assert story.record.unfiled == ()
 
 
 def test_an_incident_stays_open_while_its_alert_is_unsent():
     story = Story("i-a", "i-b", mode="observe")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=20)
-    story.look(at=HOUR)
+    story.check(at=20)
+    story.check(at=HOUR)
 
-    assert (story.untold, story.memory.unfiled) == ({"not_restored"}, ())
+    assert (story.untold, story.record.unfiled) == ({"not_restored"}, ())
 
 
 def test_an_incident_stays_open_through_an_outage():
     story = Story("i-a")
     story.remove("i-a", by=PERSON, at=0)
     story.alert(at=1)
-    story.look(at=2)
-    story.look(at=DAY)
+    story.check(at=2)
+    story.check(at=DAY)
 
-    assert story.memory.outage
-    assert story.memory.unfiled == ()
+    assert story.record.outage
+    assert story.record.unfiled == ()
 
 
 def test_a_link_that_stays_stuck_does_not_open_an_incident_at_every_sweep():
@@ -157,7 +157,7 @@ def test_a_link_that_stays_stuck_does_not_open_an_incident_at_every_sweep():
     alerts = [story.alert(at=at) for at in range(0, HOUR, 300)]
 
     assert [bool(alert) for alert in alerts] == [True] + [False] * 11
-    assert (story.incident, len(story.memory.unfiled)) == (None, 1)
+    assert (story.incident, len(story.record.unfiled)) == (None, 1)
 
 
 @pytest.mark.parametrize(
@@ -172,18 +172,18 @@ def test_whether_a_new_gap_belongs_to_the_open_incident(by, at, same):
     story = repaired("i-c")
     first = story.incident.id
     story.remove("i-b", by=by, at=at)
-    story.look(at=at)
+    story.check(at=at)
 
     assert (story.incident.id == first) is same
-    assert [each.id for each in story.memory.unfiled] == ([] if same else [first])
+    assert [each.id for each in story.record.unfiled] == ([] if same else [first])
 
 
 def test_another_callers_gap_joins_an_incident_that_has_told_nobody_yet():
     story = Story("i-a", "i-b", "i-c")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.remove("i-b", by=OTHER_PIPELINE, at=2)
-    story.look(at=3)
+    story.check(at=3)
 
     assert story.incident.callers == (TERRAFORM, OTHER_PIPELINE)
 
@@ -194,11 +194,11 @@ def test_a_stuck_link_does_not_draw_a_later_apply_into_its_incident():
     story.repair(at=15, lost=True)
     story.alert(at=20)
     story.hold("i-a", until=DAY)
-    story.look(at=21)
+    story.check(at=21)
     story.remove("i-b", by=TERRAFORM, at=600)
-    story.look(at=601)
+    story.check(at=601)
 
-    assert len(story.memory.unfiled) == 1
+    assert len(story.record.unfiled) == 1
     assert story.timeline == [(600, "removed", "i-b:80"), (601, "noticed", "i-b:80")]
 
 
@@ -217,7 +217,7 @@ def test_a_summary_counts_each_outcome_and_remembers_an_outage(others, summary):
 def test_a_summary_says_what_observing_would_have_restored():
     story = Story("i-a", "i-b", "i-c", mode="observe")
     story.remove("i-a", "i-b", by=TERRAFORM, at=0)
-    story.look(at=15)
+    story.check(at=15)
 
     assert story.incident.summary == "would restore 2"
 
@@ -228,17 +228,17 @@ def test_an_outage_lasts_until_what_was_restored_is_healthy(health, outage):
     story.remove("i-a", by=TERRAFORM, at=0)
     story.repair(at=1, health=health)
     story.appear("i-a", health="unhealthy")
-    story.look(at=10)
+    story.check(at=10)
 
-    assert story.memory.outage is outage
+    assert story.record.outage is outage
 
 
 def test_a_gap_that_turns_out_to_be_held_is_noticed_again():
     story = Story("i-a", "i-b")
     story.vanish("i-a")
-    story.look(at=1)
+    story.check(at=1)
     story.hear(call("remove", "i-a", by=PERSON, at=0))
-    story.look(at=20)
+    story.check(at=20)
 
     assert [(relative(m.at), m.note) for m in story.incident.timeline if m.step == "noticed"] == [
         (1, "no_removal_on_record"),
@@ -249,9 +249,9 @@ def test_a_gap_that_turns_out_to_be_held_is_noticed_again():
 def test_an_incident_keeps_its_owners_when_the_manifest_is_withdrawn():
     story = Story("i-a", "i-b", owner="web team")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.publish()
-    story.look(at=2)
+    story.check(at=2)
 
     assert story.incident.owners == ("web team",)
 
@@ -265,16 +265,16 @@ def test_another_callers_gap_does_not_close_an_incident_with_a_write_in_flight(a
     story.remove("i-b", by=TERRAFORM, at=25)
     story.claim(at=40)
     story.remove("i-c", by=OTHER_PIPELINE, at=41)
-    story.look(at=at)
+    story.check(at=at)
 
-    assert len(story.memory.unfiled) == closed
+    assert len(story.record.unfiled) == closed
 
 
 def test_another_callers_gap_does_not_close_an_incident_that_still_owes_an_alert():
     story = repaired("i-c")
     story.hear(call("remove", "i-a", by=PERSON, at=5))
-    story.look(at=30)
+    story.check(at=30)
     story.remove("i-b", by=OTHER_PIPELINE, at=31)
-    story.look(at=32)
+    story.check(at=32)
 
-    assert (story.untold, story.memory.unfiled) == ({"undo"}, ())
+    assert (story.untold, story.record.unfiled) == ({"undo"}, ())

@@ -2,8 +2,8 @@ from functools import reduce
 
 import pytest
 
-from retether.core.memory import Incident, Moment, Step
-from retether.core.timeline import with_moment
+from retether.core.records.incident import Incident, Moment, Step
+from retether.core.records.timeline import with_moment
 from tests.core.support import WEB
 
 

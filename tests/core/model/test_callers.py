@@ -1,7 +1,7 @@
 import pytest
 
-from retether.core.callers import Caller, Intent, Tool
-from retether.core.desired import Mode, Settings
+from retether.core.model.callers import Caller, Intent, Tool
+from retether.core.model.desired import Mode, Settings
 
 PERSON = "arn:aws:sts::123456789012:assumed-role/AWSReservedSSO_Admin_0123/on-call"
 TERRAFORM = "APN/1.0 HashiCorp/1.0 Terraform/1.9.0 terraform-provider-aws/5.100.0"

@@ -1,9 +1,9 @@
 import pytest
 
-from retether.core.asg_index import AsgIndex
-from retether.core.desired import BrokenManifest, Desired, Selector, most_cautious
-from retether.core.links import Group
-from retether.core.live import Asg
+from retether.core.model.asg_index import AsgIndex
+from retether.core.model.desired import BrokenManifest, Desired, Selector, most_cautious
+from retether.core.model.links import Group
+from retether.core.model.live import Asg
 from tests.core.support import OTHER_ARN, WEB, WEB_ARN, entry, settings
 
 ASGS = [

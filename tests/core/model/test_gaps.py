@@ -1,9 +1,9 @@
 import pytest
 
-from retether.core.desired import Selector, WantedTarget
-from retether.core.gaps import find_gaps
-from retether.core.links import Link
-from retether.core.live import Attachment
+from retether.core.model.desired import Selector, WantedTarget
+from retether.core.model.gaps import find_gaps
+from retether.core.model.links import Link
+from retether.core.model.live import Attachment
 from tests.core.support import OTHER_ARN, WEB_ARN, Story, entry, settings
 
 

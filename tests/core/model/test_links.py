@@ -1,6 +1,6 @@
 import pytest
 
-from retether.core.links import Group, GroupKind, Link, target_type
+from retether.core.model.links import Group, GroupKind, Link, target_type
 from tests.core.support import WEB_ARN
 
 ELB = "arn:aws:elasticloadbalancing:us-east-1:123456789012"

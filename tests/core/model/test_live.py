@@ -1,7 +1,7 @@
 import pytest
 
-from retether.core.links import Link
-from retether.core.live import Asg, Attachment, Live
+from retether.core.model.links import Link
+from retether.core.model.live import Asg, Attachment, Live
 from tests.core.support import START, WEB_ARN, Story
 
 

@@ -1,8 +1,10 @@
 import pytest
 
-from retether.core.desired import BrokenManifest
-from retether.core.findings import Decision, Finding, Reason, Report
-from retether.core.gaps import Kind
+from retether.core.model.desired import BrokenManifest
+from retether.core.model.findings import Decision, Finding
+from retether.core.model.gaps import Kind
+from retether.core.model.reasons import Reason
+from retether.core.model.reports import Report
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def test_left_comes_before_held_and_held_before_missing_whoever_asks(facts, reas
     if "hold" in facts:
         story.hold(until=HOUR)
 
-    assert story.look(at=1, purpose=purpose).reasons == {"i-a:80": reason}
+    assert story.check(at=1, purpose=purpose).reasons == {"i-a:80": reason}
 
 
 @pytest.mark.parametrize(
@@ -39,13 +39,13 @@ def test_only_the_worker_waits(purpose, reason):
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.look(at=1, purpose=purpose).reasons == {"i-a:80": reason}
+    assert story.check(at=1, purpose=purpose).reasons == {"i-a:80": reason}
 
 
 def test_a_person_may_add_a_link_that_was_never_in_place():
-    story = Story("i-a", manifest=[entry("i-a", "i-b")], first_look=False)
+    story = Story("i-a", manifest=[entry("i-a", "i-b")], first_check=False)
 
-    assert story.look(at=0, purpose=Purpose.REPAIR_NOW).reasons == {"i-b:80": "restorable"}
+    assert story.check(at=0, purpose=Purpose.REPAIR_NOW).reasons == {"i-b:80": "restorable"}
 
 
 @pytest.mark.parametrize(("at", "due"), [(1, 15), (15, None)])
@@ -53,7 +53,7 @@ def test_observing_keeps_the_time_at_which_enforcing_would_write(at, due):
     story = Story("i-a", "i-b", mode="observe")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.look(at=at).decisions == {"i-a:80": ("observe_mode", due)}
+    assert story.check(at=at).decisions == {"i-a:80": ("observe_mode", due)}
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_a_missing_link_comes_with_the_way_to_restore_it(mode, name, detail):
     story = Story("i-a", asgs={"blue": ["i-b"]}, mode=mode)
     story.remove(name, by=TERRAFORM, at=0)
 
-    [found] = story.look(at=20).details.values()
+    [found] = story.check(at=20).details.values()
     assert detail in found
 
 
@@ -78,7 +78,7 @@ def test_each_gap_of_a_group_is_decided_on_its_own():
     story.remove("i-a", "i-c", by=TERRAFORM, at=0)
     story.remove("i-b", by=PERSON, at=0)
 
-    assert story.look(at=1).reasons == {
+    assert story.check(at=1).reasons == {
         "i-a:80": "restorable",
         "i-b:80": "deliberate_removal",
         "i-c:80": "observe_mode",
@@ -114,7 +114,7 @@ def test_another_workers_attach_is_given_time_to_show():
     story = detached()
     story.claim(at=1)
 
-    assert story.look(at=2).reasons == {"blue": "confirming"}
+    assert story.check(at=2).reasons == {"blue": "confirming"}
 
 
 def test_a_member_that_went_in_directly_does_not_skip_the_waits_again():
@@ -123,7 +123,7 @@ def test_a_member_that_went_in_directly_does_not_skip_the_waits_again():
     story.repair(at=2, health="initial")
     story.vanish("i-a")
 
-    assert story.look(at=3).reasons == {"blue": "aws_refused", "i-a:80": "no_removal_on_record"}
+    assert story.check(at=3).reasons == {"blue": "aws_refused", "i-a:80": "no_removal_on_record"}
 
 
 def test_a_member_that_was_repaired_before_the_outage_still_goes_in_at_once():
@@ -141,4 +141,4 @@ def test_the_members_do_not_go_in_directly_while_their_asg_is_fought_over():
         story.repair(at=at)
         story.remove("blue", by=TERRAFORM, at=at + 10)
 
-    assert story.look(at=92, just_written=frozenset({link("blue")})).reasons == {"blue": "fight"}
+    assert story.check(at=92, just_written=frozenset({link("blue")})).reasons == {"blue": "fight"}

@@ -23,7 +23,7 @@ def test_an_operators_hold_covers_the_group_an_id_a_port_or_an_asg_with_its_memb
     story.remove("i-a", "i-a:81", "i-b", by=TERRAFORM, at=0)
     story.remove("green", by=TERRAFORM, at=0)
 
-    assert story.look(at=1).reasons == {
+    assert story.check(at=1).reasons == {
         subject: "operator_hold" if subject in held else "restorable"
         for subject in ("i-a:80", "i-a:81", "i-b:80", "green")
     }
@@ -43,11 +43,11 @@ def test_an_operators_hold_lasts_until_its_time_and_says_how_to_end_it(place, wh
     place(story)
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    seen = story.look(at=59)
+    seen = story.check(at=59)
     assert seen.decisions == {"i-a:80": ("operator_hold", 60)}
     assert seen.details["i-a:80"].startswith(f"ana holds it until 2027-01-15T08:01:00Z ({why}).")
     assert seen.details["i-a:80"].endswith(f"run: retether release {scope}")
-    assert story.look(at=60).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=60).reasons == {"i-a:80": "restorable"}
 
 
 @pytest.mark.parametrize(("at", "stopped"), [(59, True), (60, False)])
@@ -62,7 +62,7 @@ def test_a_deliberate_removal_is_held_even_in_an_outage_and_says_who_made_it():
     story = Story("i-a")
     story.remove("i-a", by=PERSON, at=0)
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.decisions == {"i-a:80": ("deliberate_removal", None)}
     assert "at 2027-01-15T08:00:00Z by user/ana with the AWS CLI" in seen.details["i-a:80"]
     assert "run: retether release web --link i-a:80" in seen.details["i-a:80"]
@@ -73,7 +73,7 @@ def test_detaching_an_asg_by_hand_holds_its_listed_instances_on_the_groups_port(
     story.remove("blue", by=PERSON, at=0)
     story.remove("i-a:81", by=TERRAFORM, at=0)
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {
         "blue": "deliberate_removal",
         "i-a:80": "deliberate_removal",
@@ -88,7 +88,7 @@ def test_an_asg_that_is_back_no_longer_holds_its_members():
     story.appear("blue")
     story.remove("i-a", by=TERRAFORM, at=5)
 
-    assert story.look(at=6).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=6).reasons == {"i-a:80": "restorable"}
 
 
 @pytest.mark.parametrize("how", ["pulled", "held by an operator", "under another file's leave"])
@@ -104,7 +104,7 @@ def test_an_asg_is_not_attached_while_one_of_its_members_is_held(how):
         story.remove("i-a", by=TERRAFORM, at=-10)
     story.remove("blue", by=TERRAFORM, at=0)
 
-    seen = story.look(at=20)
+    seen = story.check(at=20)
     assert seen.reasons["blue"] == "member_held"
     assert "i-b:80" not in seen.reasons
     assert seen.details["blue"].endswith("run: retether release web --link i-a")
@@ -116,7 +116,7 @@ def test_a_pulled_member_blocks_the_attach_though_a_stale_read_still_shows_it():
     story.appear("i-a")
     story.hear(call("remove", "i-a", by=PERSON, at=19))
 
-    assert story.look(at=20).reasons == {"blue": "member_held"}
+    assert story.check(at=20).reasons == {"blue": "member_held"}
 
 
 def test_in_an_outage_the_other_members_go_in_without_the_held_one():
@@ -124,7 +124,7 @@ def test_in_an_outage_the_other_members_go_in_without_the_held_one():
     story.remove("i-a", by=PERSON, at=-10)
     story.remove("blue", by=TERRAFORM, at=0)
 
-    assert story.look(at=1).reasons == {
+    assert story.check(at=1).reasons == {
         "blue": "member_held",
         "i-a:80": "deliberate_removal",
         "i-b:80": "restorable",
@@ -136,7 +136,7 @@ def test_the_other_members_stay_out_while_nobody_knows_who_detached_the_asg():
     story.remove("i-a", by=PERSON, at=-10)
     story.vanish("blue")
 
-    assert story.look(at=1).reasons == {"blue": "member_held"}
+    assert story.check(at=1).reasons == {"blue": "member_held"}
 
 
 def test_putting_the_held_member_in_standby_frees_the_asg():
@@ -145,4 +145,4 @@ def test_putting_the_held_member_in_standby_frees_the_asg():
     story.remove("blue", by=TERRAFORM, at=0)
     story.alter("blue", instances={"i-a": "Standby", "i-b": "InService"})
 
-    assert story.look(at=1).reasons == {"blue": "restorable"}
+    assert story.check(at=1).reasons == {"blue": "restorable"}

@@ -3,8 +3,8 @@
 import pytest
 from msgspec.structs import replace
 
-from retether.core.desired import Selector
-from retether.core.links import TargetType
+from retether.core.model.desired import Selector
+from retether.core.model.links import TargetType
 from retether.core.situation import Purpose
 from tests.core.support import CODEDEPLOY, HOUR, OTHER_ARN, TERRAFORM, WEB_ARN, Story, call, entry
 
@@ -14,7 +14,7 @@ SERVES_ANOTHER = {"uses_elb_health_checks": True, "sources": frozenset({OTHER_AR
 
 def reconcile(story):
     """A person who asks needs no removal on record, so what no rule forbids is `restorable`."""
-    return story.look(at=1, purpose=Purpose.REPAIR_NOW)
+    return story.check(at=1, purpose=Purpose.REPAIR_NOW)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_an_asgs_own_state_forbids_restoring_it_or_a_member(name, subject, facts
     story.alter("blue", **facts)
     story.remove(name, by=TERRAFORM, at=0)
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.decisions == {subject: (reason, None)}
     assert advice in seen.details[subject]
 
@@ -57,14 +57,14 @@ def test_a_named_asg_that_is_gone_is_reported_once():
     story = Story(asgs={"blue": ["i-a"]})
     story.delete("blue")
 
-    assert story.look(at=1).reasons == {"blue": "asg_gone"}
+    assert story.check(at=1).reasons == {"blue": "asg_gone"}
 
 
 def test_an_asg_that_was_replaced_comes_with_the_line_for_the_manifest():
     story = Story(asgs={"blue": ["i-a"], "green": ["i-b"]}, manifest=[entry("blue")])
     story.delete("blue")
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {"blue": "asg_replaced"}
     assert 'In web.yaml, put `- "green"` under auto_scaling_groups' in seen.details["blue"]
 
@@ -90,7 +90,7 @@ def test_only_a_running_instance_is_registered(asgs, advice, state, reason):
     story.remove("i-a", by=TERRAFORM, at=0)
     story.instance_states["i-a"] = state
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {"i-a:80": reason}
     assert seen.details["i-a:80"].endswith(advice)
 
@@ -119,22 +119,22 @@ def test_an_address_is_registered_only_for_the_workload_that_had_it(
     story.remove("10.0.0.7", by=TERRAFORM, at=0)
     story.interfaces, story.outside_vpc = interfaces, outside_vpc
 
-    assert story.look(at=1).reasons == {"10.0.0.7:80": reason}
+    assert story.check(at=1).reasons == {"10.0.0.7:80": reason}
 
 
 def test_an_address_with_no_interface_on_record_has_not_moved():
-    story = Story("10.0.0.7", first_look=False)
+    story = Story("10.0.0.7", first_check=False)
     story.remove("10.0.0.7", by=TERRAFORM, at=0)
 
-    assert story.look(at=1).reasons == {"10.0.0.7:80": "restorable"}
+    assert story.check(at=1).reasons == {"10.0.0.7:80": "restorable"}
 
 
 def selected_by_tag(name, tags=(), **facts):
     """Blue serves the group, and its selector now matches a second ASG."""
-    story = Story(asgs={"blue": ["i-a"]}, first_look=False)
+    story = Story(asgs={"blue": ["i-a"]}, first_check=False)
     story.alter("blue", tags={"app": "web"})
     story.publish(entry(Selector(tags=(("app", "web"),))))
-    story.look(at=-60)
+    story.check(at=-60)
     story.launch(name, "i-b", tags={"app": "web", **dict(tags)}, **facts)
     return story
 
@@ -158,15 +158,15 @@ def test_an_asg_that_is_known_to_belong_here_is_attached_despite_its_health_chec
         story.publish(*story.entries, entry("green"))
     elif sign == "seen attached":
         story.appear("green")
-        story.look(at=-30)
+        story.check(at=-30)
         story.vanish("green")
     elif sign == "heard detached":
         story.remove("green", by=TERRAFORM, at=0)
     else:
         story.deleted_groups = {OTHER_ARN}
 
-    verdicts = reconcile(story).assessment.verdicts
-    assert [v.decision.reason for v in verdicts if v.gap] == ["restorable"]
+    rulings = reconcile(story).assessment.rulings
+    assert [v.decision.reason for v in rulings if v.gap] == ["restorable"]
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_a_group_that_is_gone_is_one_finding_and_no_gaps():
     story.vanish("i-a", "blue")
     story.info = None
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {"web": "group_gone"}
     assert "Recreate it, or remove it from web.yaml" in seen.details["web"]
 
@@ -207,7 +207,7 @@ def test_an_entry_with_an_arn_does_not_follow_a_recreated_group():
     story.vanish("i-a")
     story.info = replace(story.info, identifier=WEB_ARN.replace("/0123", "/89ab"))
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {WEB_ARN: "group_gone"}
     assert "List it by name to follow the new one" in seen.details[WEB_ARN]
 
@@ -222,7 +222,7 @@ def test_an_entry_with_an_arn_does_not_follow_a_recreated_group():
 def test_a_selector_that_matches_nothing_is_reported(selector, subject):
     story = Story(asgs={"blue": ["i-a"]}, manifest=[entry(selector)])
 
-    assert story.look(at=1).reasons == {subject: "selector_matches_nothing"}
+    assert story.check(at=1).reasons == {subject: "selector_matches_nothing"}
 
 
 def test_an_asg_that_lists_a_deleted_group_comes_with_the_command_that_frees_it():
@@ -231,7 +231,7 @@ def test_an_asg_that_lists_a_deleted_group_comes_with_the_command_that_frees_it(
         story.alter(name, sources=frozenset({WEB_ARN, OTHER_ARN}), deleting=name == "dying")
     story.deleted_groups = {OTHER_ARN}
 
-    seen = story.look(at=1)
+    seen = story.check(at=1)
     assert seen.reasons == {"blue": "deleted_group_listed"}
     assert seen.details["blue"].endswith(
         "Run: aws autoscaling detach-load-balancer-target-groups "
@@ -244,12 +244,12 @@ def test_a_stopped_instance_is_left_out_though_it_belongs_to_a_detached_asg():
     story.remove("blue", by=TERRAFORM, at=0)
     story.instance_states["i-a"] = "stopped"
 
-    assert story.look(at=1).reasons["i-a:80"] == "instance_not_running"
+    assert story.check(at=1).reasons["i-a:80"] == "instance_not_running"
 
 
 def test_codedeploys_copy_is_still_known_after_the_event_of_its_creation_is_forgotten():
     story = selected_by_tag("green")
     story.hear(call("create", "green", by=CODEDEPLOY, at=0))
-    story.look(at=2 * HOUR)
+    story.check(at=2 * HOUR)
 
-    assert story.look(at=3 * HOUR).reasons == {"green": "codedeploy_copy"}
+    assert story.check(at=3 * HOUR).reasons == {"green": "codedeploy_copy"}

@@ -21,33 +21,33 @@ def test_a_group_that_still_serves_settles_from_the_time_of_the_removal(settle, 
     story = Story("i-a", "i-b", settle=settle)
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.look(at=at).decisions == {"i-a:80": decision}
+    assert story.check(at=at).decisions == {"i-a:80": decision}
 
 
 def test_a_wait_says_when_it_ends():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert "restored at 2027-01-15T08:00:15Z unless you hold" in story.look(at=1).details["i-a:80"]
+    assert "restored at 2027-01-15T08:00:15Z unless you hold" in story.check(at=1).details["i-a:80"]
 
 
 def test_a_second_removal_starts_the_wait_again():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.remove("i-a", by=TERRAFORM, at=10)
 
-    assert story.look(at=15).decisions == {"i-a:80": ("settling", 25)}
+    assert story.check(at=15).decisions == {"i-a:80": ("settling", 25)}
 
 
 @pytest.mark.parametrize("health", ["unhealthy", "initial"])
 def test_the_wait_ends_as_soon_as_the_group_has_no_healthy_target(health):
     story = Story("i-a", "i-b", settle=3600)
     story.remove("i-a", by=TERRAFORM, at=0)
-    story.look(at=1)
+    story.check(at=1)
     story.appear("i-b", health=health)
 
-    assert story.look(at=2).decisions == {"i-a:80": NOW}
+    assert story.check(at=2).decisions == {"i-a:80": NOW}
 
 
 def test_an_outage_is_repaired_while_the_asgs_members_still_read_as_healthy():
@@ -55,7 +55,7 @@ def test_an_outage_is_repaired_while_the_asgs_members_still_read_as_healthy():
     story.hear(call("remove", "blue", by=TERRAFORM, at=0))
     story.drain("blue")
 
-    assert story.look(at=0).decisions == {"blue": NOW}
+    assert story.check(at=0).decisions == {"blue": NOW}
 
 
 @pytest.mark.parametrize("others", [[], ["i-b"]], ids=["in an outage", "while serving"])
@@ -63,9 +63,9 @@ def test_an_outage_is_repaired_while_the_asgs_members_still_read_as_healthy():
 def test_a_gap_that_nobody_is_known_to_have_made_is_not_closed_at_once(others, settle):
     story = Story("i-a", *others, settle=settle)
     story.vanish("i-a")
-    story.look(at=0)
+    story.check(at=0)
 
-    assert story.look(at=3).reasons == {"i-a:80": "no_removal_on_record"}
+    assert story.check(at=3).reasons == {"i-a:80": "no_removal_on_record"}
 
 
 @pytest.mark.parametrize(
@@ -80,9 +80,9 @@ def test_a_gap_that_nobody_is_known_to_have_made_is_not_closed_at_once(others, s
 def test_an_asg_stays_off_an_unused_group_that_may_be_about_to_go(name, settle, at, decision):
     story = Story("i-b", asgs={"blue": ["i-a"]}, in_use=False, settle=settle)
     story.remove(name, by=TERRAFORM, at=0)
-    story.look(at=0)
+    story.check(at=0)
 
-    assert list(story.look(at=at).decisions.values()) == [decision]
+    assert list(story.check(at=at).decisions.values()) == [decision]
 
 
 @pytest.fixture
@@ -96,18 +96,18 @@ def draining():
 
 @pytest.mark.parametrize(("at", "due"), [(0, 3), (5, 15), (15, 45), (300, 330)])
 def test_a_traffic_source_is_polled_while_it_drains_even_in_an_outage(draining, at, due):
-    draining.look(at=0)
+    draining.check(at=0)
 
-    assert draining.look(at=at).decisions == {"blue": ("traffic_source_removing", due)}
+    assert draining.check(at=at).decisions == {"blue": ("traffic_source_removing", due)}
 
 
 def test_a_traffic_source_returns_one_settle_time_after_its_drain(draining):
-    draining.look(at=1)
+    draining.check(at=1)
     draining.vanish("blue")
 
-    assert draining.look(at=100).decisions == {"blue": ("traffic_source_removing", 115)}
-    assert draining.look(at=110).decisions == {"blue": ("traffic_source_removing", 115)}
-    assert draining.look(at=115).decisions == {"blue": NOW}
+    assert draining.check(at=100).decisions == {"blue": ("traffic_source_removing", 115)}
+    assert draining.check(at=110).decisions == {"blue": ("traffic_source_removing", 115)}
+    assert draining.check(at=115).decisions == {"blue": NOW}
 
 
 @pytest.mark.parametrize(
@@ -124,7 +124,7 @@ def test_a_traffic_source_returns_one_settle_time_after_its_drain(draining):
 def test_a_traffic_source_dropped_by_an_update_of_the_asg_does_not_wait(draining, by, at, reason):
     draining.hear(call("update", "blue", by=by, at=at))
 
-    assert draining.look(at=2).reasons == {"blue": reason}
+    assert draining.check(at=2).reasons == {"blue": reason}
 
 
 @pytest.mark.parametrize(
@@ -140,14 +140,14 @@ def test_five_repairs_in_ten_minutes_are_a_fight_even_in_an_outage(repairs, ever
     story = after_repairs(repairs, every)
     story.remove("i-a", by=TERRAFORM, at=repairs * every)
 
-    assert story.look(at=repairs * every + 1).decisions == {"i-a:80": decision}
+    assert story.check(at=repairs * every + 1).decisions == {"i-a:80": decision}
 
 
 def test_the_pause_in_a_fight_doubles_from_one_minute_to_fifteen():
     story, at = after_repairs(5), 100
     for pause in (60, 120, 240, 480, 900, 900):
         story.remove("i-a", by=TERRAFORM, at=at)
-        assert story.look(at=at).decisions == {"i-a:80": ("fight", at + pause)}
+        assert story.check(at=at).decisions == {"i-a:80": ("fight", at + pause)}
         story.repair(at=at + pause)
         at += pause + 10
 
@@ -157,13 +157,13 @@ def test_a_fight_is_over_once_a_repair_has_lasted_ten_minutes(calm, reason):
     story, last_repair = after_repairs(5), 81
     story.remove("i-a", by=TERRAFORM, at=last_repair + calm)
 
-    assert story.look(at=last_repair + calm).reasons == {"i-a:80": reason}
+    assert story.check(at=last_repair + calm).reasons == {"i-a:80": reason}
 
 
 def test_a_fight_names_the_other_side_and_the_way_to_pause_it():
     story = after_repairs(5)
     story.remove("i-a", by=OTHER_PIPELINE, at=100)
 
-    detail = story.look(at=101).details["i-a:80"]
+    detail = story.check(at=101).details["i-a:80"]
     assert "by role/other-pipeline with Terraform" in detail
     assert detail.endswith("run: retether hold web --for 2h --reason fight")

@@ -7,9 +7,9 @@ from retether.aws.groups.protocol import Groups
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.core.desired import WantedTarget
-from retether.core.links import GroupKind, Link
-from retether.core.live import GroupInfo, Live
+from retether.core.model.desired import WantedTarget
+from retether.core.model.links import GroupKind, Link
+from retether.core.model.live import GroupInfo, Live
 
 TARGETS_PER_CALL = 200
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Unpack
 from retether.aws.failures import ignoring
 from retether.aws.groups.protocol import GROUPS_PER_PAGE, Tags
 from retether.aws.session import Aws
-from retether.core.desired import WantedTarget
-from retether.core.links import Group, GroupKind, Link
-from retether.core.live import GroupInfo, Health, Live
+from retether.core.model.desired import WantedTarget
+from retether.core.model.links import Group, GroupKind, Link
+from retether.core.model.live import GroupInfo, Health, Live
 
 if TYPE_CHECKING:
     from types_boto3_elb.type_defs import (

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from retether.core.desired import WantedTarget
-from retether.core.live import GroupInfo, Live
+from retether.core.model.desired import WantedTarget
+from retether.core.model.live import GroupInfo, Live
 
 GROUPS_PER_PAGE = 400
 

@@ -9,9 +9,9 @@ from retether.aws.failures import ignoring
 from retether.aws.groups.protocol import GROUPS_PER_PAGE, Tags
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.core.desired import WantedTarget
-from retether.core.links import Group, Link, TargetType
-from retether.core.live import GroupInfo, Health, Live
+from retether.core.model.desired import WantedTarget
+from retether.core.model.links import Group, Link, TargetType
+from retether.core.model.live import GroupInfo, Health, Live
 
 if TYPE_CHECKING:
     from types_boto3_elbv2.type_defs import (

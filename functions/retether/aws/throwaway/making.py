@@ -11,7 +11,7 @@ from retether.aws.bucket import PREFIX as MANIFESTS
 from retether.aws.groups.target_groups import group_info
 from retether.aws.session import Aws
 from retether.aws.throwaway.things import Thing, ThingKind
-from retether.core.live import GroupInfo
+from retether.core.model.live import GroupInfo
 from retether.errors import RetetherError
 
 if TYPE_CHECKING:

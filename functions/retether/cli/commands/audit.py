@@ -15,7 +15,6 @@ from retether.cli import report
 from retether.cli.connect import Connection
 from retether.cli.options import (
     AWS_PANEL,
-    DEFAULT_STACK,
     ApiRate,
     Format,
     Manifests,
@@ -26,12 +25,15 @@ from retether.cli.options import (
 )
 from retether.cli.output import note, progress
 from retether.cli.report import Section
-from retether.core.findings import Finding, Reason, Report
-from retether.core.messages import Check
+from retether.core.commands import DEFAULT_STACK
+from retether.core.model.findings import Finding
+from retether.core.model.reasons import Reason
+from retether.core.model.reports import Report
 from retether.core.situation import Purpose
 from retether.errors import AwsError, RetetherError
+from retether.events.notes import Check
 from retether.service.audit import Audit, Progress, audit
-from retether.service.repair import unreadable
+from retether.service.check import unreadable
 
 RECENT_INCIDENT_SECONDS = 7 * 86400
 
@@ -145,7 +147,10 @@ def _check(
 def _with_incidents(section: Section, connection: Connection) -> Section:
     since = connection.aws.clock.now() - RECENT_INCIDENT_SECONDS
     try:
-        return replace(section, incidents=connection.store_if_deployed().incidents(since))
+        return replace(
+            section,
+            incidents=connection.store_if_deployed().incidents(since, section.audit.records),
+        )
     except AwsError as error:
         return replace(section, incidents_error=str(error))
 

@@ -9,19 +9,20 @@ import typer
 
 from retether.cli.connect import Connection
 from retether.cli.files import manifest_files, read_input
-from retether.cli.options import DEFAULT_STACK, Exit, Manifests, Profile, Region, StackName
+from retether.cli.options import Exit, Manifests, Profile, Region, StackName
 from retether.cli.output import note, print_json
 from retether.cli.verdicts import print_verdicts, warn_of
-from retether.core.desired import Entry
+from retether.core.commands import DEFAULT_STACK
+from retether.core.model.desired import Entry
 from retether.errors import RetetherError
 from retether.manifest.parse import MAX_BYTES, parse
 from retether.operations.names import file_meant, path_meant
-from retether.terraform.formats import MAKE_PLAN, explaining, read_plan
-from retether.terraform.listings import Listings
-from retether.terraform.plan import Plan
-from retether.terraform.report import markdown, rows_of
-from retether.terraform.ties import Place
-from retether.terraform.verdicts import Verdict, check
+from retether.terraform.check.listings import Listings
+from retether.terraform.check.report import markdown, rows_of
+from retether.terraform.check.verdicts import Verdict, check
+from retether.terraform.read.formats import MAKE_PLAN, explaining, read_plan
+from retether.terraform.read.plan import Plan
+from retether.terraform.read.ties import Place
 
 commands = typer.Typer()
 

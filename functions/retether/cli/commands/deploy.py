@@ -7,8 +7,9 @@ import typer
 
 from retether.cli.checkup import examine, print_checks
 from retether.cli.connect import Connection
-from retether.cli.options import DEFAULT_STACK, Profile, Region, StackName, Yes
+from retether.cli.options import Profile, Region, StackName, Yes
 from retether.cli.output import confirm, note, print_table, progress, say
+from retether.core.commands import DEFAULT_STACK
 
 if TYPE_CHECKING:
     from retether.aws.deploying import StackEvent
@@ -48,7 +49,8 @@ def deploy(
         raise
     say(f"Deployed {place}.\n" if changed else f"Nothing to change in {place}.\n", "green")
     print_checks(examine(connection))
-    say(f"\nTo prove it on throwaway resources, run: {connection.command('verify')}")
+    verify = connection.destination.command("retether", "verify")
+    say(f"\nTo prove it on throwaway resources, run: {verify}")
 
 
 @commands.command(epilog="Example: retether package release")

@@ -7,22 +7,15 @@ import typer
 
 from retether.cli.checkup import examine, print_checks
 from retether.cli.connect import Connection
-from retether.cli.options import (
-    DEFAULT_STACK,
-    Exit,
-    Format,
-    OutputFormat,
-    Profile,
-    Region,
-    StackName,
-)
+from retether.cli.options import Exit, Format, OutputFormat, Profile, Region, StackName
 from retether.cli.output import print_json
+from retether.core.commands import DEFAULT_STACK
 from retether.errors import AwsError
-from retether.operations.diagnosis import State
+from retether.operations.diagnosis import DiagnosisState
 
 commands = typer.Typer()
 
-_WORST_FIRST = {State.UNKNOWN: Exit.FAILED, State.FAILED: Exit.FOUND}
+_WORST_FIRST = {DiagnosisState.UNKNOWN: Exit.FAILED, DiagnosisState.FAILED: Exit.FOUND}
 
 
 @commands.command(epilog="Example: retether doctor --region eu-west-1")
@@ -39,7 +32,7 @@ def doctor(
         _ = connection.stack
     checks = examine(connection)
     states = {check.state for check in checks.values()}
-    worst = next((state for state in _WORST_FIRST if state in states), State.OK)
+    worst = next((state for state in _WORST_FIRST if state in states), DiagnosisState.OK)
     if output is Format.JSON:
         listed = [{"check": name, **msgspec.to_builtins(check)} for name, check in checks.items()]
         print_json({"status": worst, "checks": listed})

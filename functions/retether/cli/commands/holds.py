@@ -8,15 +8,18 @@ import typer
 from msgspec.structs import replace
 
 from retether.cli.connect import Connection
-from retether.cli.options import DEFAULT_STACK, Profile, Region, StackName
+from retether.cli.options import Profile, Region, StackName
 from retether.cli.output import note, say
-from retether.core import holds
-from retether.core.desired import Desired
-from retether.core.links import Group, GroupKind
-from retether.core.memory import Controls, Hold, Memory
-from retether.core.messages import Check, Survey
+from retether.core.commands import DEFAULT_STACK
+from retether.core.evidence.holds import held_names, place, release_holds
+from retether.core.model.desired import Desired
+from retether.core.model.links import Group, GroupKind
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, Hold
 from retether.core.text import listing, suggestion, timestamp
 from retether.errors import AwsError, RetetherError
+from retether.events.notes import Check, SweepRequest
+from retether.operations.holds import names_in, spelt
 from retether.service.reading import Reader
 
 LONGEST_HOLD_SECONDS = 365 * 86400
@@ -52,7 +55,7 @@ def hold(
         raise RetetherError(f"Give a --reason of 1 to {LONGEST_REASON} characters.")
     connection = Connection(profile, region, stack)
     store, now = connection.store, connection.aws.clock.now()
-    placed = Hold(connection.aws.identity.arn, reason, now, now + seconds, holds.spelt(link))
+    placed = Hold(connection.aws.identity.arn, reason, now, now + seconds, spelt(link))
     if group is None:
         store.update(Controls(), lambda controls: replace(controls, stop=placed))
     else:
@@ -61,7 +64,7 @@ def hold(
         if placed.link and desired.groups:
             _check_link(placed.link, groups, connection, desired)
         for each in groups:
-            store.update(Memory(each), lambda memory: holds.place(memory, placed))
+            store.update(GroupRecord(each), lambda record: place(record, placed))
         if desired.groups and not any(each in desired.groups for each in groups):
             note(f"No manifest lists {group}, so retether would not have touched it.", "yellow")
     what = f"{link} in {group}" if link else group or "everything"
@@ -80,20 +83,20 @@ def release(
     """End holds, so that missing links are restored. --all ends only the stop switch."""
     _check_scope(group, link, everything)
     connection = Connection(profile, region, stack)
-    store, name = connection.store, holds.spelt(link)
+    store, name = connection.store, spelt(link)
     now = connection.aws.clock.now()
     stopped = store.stack_record(Controls).value.stop_at(now)
     if group is None:
         store.update(Controls(), lambda controls: replace(controls, stop=None))
-        connection.prompt_worker(Survey())
+        connection.prompt_worker(SweepRequest())
         say("The stop switch is off." if stopped else "The stop switch was not on.")
         return
     what, by = f"{link} in {group}" if link else group, connection.aws.identity.arn
     for each in _groups_named(group, connection, connection.published_if_readable()):
-        before = store.memory(each)
-        after = store.update(before, lambda memory: holds.release(memory, name, by, now)).value
+        before = store.group_record(each)
+        after = store.update(before, lambda record: release_holds(record, name, by, now)).value
         connection.prompt_worker(Check(each))
-        was_held, still_held = holds.held_names(before.value, now), holds.held_names(after, now)
+        was_held, still_held = held_names(before.value, now), held_names(after, now)
         say(f"Nothing held {what}." if was_held == still_held else f"Released {what}.")
         if still_held:
             say(f"Still held: {listing(still_held)}.", "yellow")
@@ -118,11 +121,13 @@ def _seconds(text: str) -> int:
 def _groups_named(name: str, connection: Connection, desired: Desired) -> list[Group]:
     """A misspelt name must fail, or it would give a false sense of safety."""
     candidates = [Group(name, kind) for kind in GroupKind]
-    known = [g for g in candidates if g in desired.groups or connection.store.memory(g).revision]
+    known = [
+        g for g in candidates if g in desired.groups or connection.store.group_record(g).revision
+    ]
     # A group may be held before its manifest is published.
     reader = Reader(connection.aws)
     with suppress(AwsError):
-        known = known or [group for group in candidates if reader.glance(group).info]
+        known = known or [group for group in candidates if reader.read_targets(group).info]
     if not known:
         raise RetetherError(
             f"There is no group named {name}. {suggestion(name, {g.name for g in desired.groups})}"
@@ -133,11 +138,11 @@ def _groups_named(name: str, connection: Connection, desired: Desired) -> list[G
 def _check_link(name: str, groups: list[Group], connection: Connection, desired: Desired) -> None:
     reader, known = Reader(connection.aws), set()
     for group in groups:
-        entries, memory = desired.groups.get(group, ()), connection.store.memory(group).value
+        entries, record = desired.groups.get(group, ()), connection.store.group_record(group).value
         try:
-            live = reader.complete(reader.glance(group), entries, memory)
+            live = reader.complete(reader.read_targets(group), entries, record)
         except AwsError:
             return  # A hold matters most when AWS is unwell, so it is taken unchecked.
-        known |= holds.names_in(entries, live)
+        known |= names_in(entries, live)
     if name not in known:
         raise RetetherError(f"{groups[0].name} has no link {name}. {suggestion(name, known)}")

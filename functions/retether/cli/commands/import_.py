@@ -9,22 +9,22 @@ from msgspec.structs import replace
 
 from retether.cli.files import read_input
 from retether.cli.output import note
-from retether.core.desired import Mode
+from retether.core.model.desired import Mode
 from retether.core.text import count
 from retether.manifest.parse import parse
 from retether.manifest.write import dump
-from retether.terraform.estate import Estate
-from retether.terraform.formats import MAKE_PLAN, MAKE_STATE, explaining, read_document
-from retether.terraform.inventory import (
+from retether.terraform.read.estate import Estate
+from retether.terraform.read.formats import MAKE_PLAN, MAKE_STATE, explaining, read_document
+from retether.terraform.read.plan import Plan
+from retether.terraform.read.ties import Place
+from retether.terraform.sync.inventory import (
     blank,
     explained,
     manifest_with,
     take_stock,
     take_stock_of_plan,
 )
-from retether.terraform.plan import Plan
-from retether.terraform.ties import Place
-from retether.terraform.upkeep import HEADING, stamp_of
+from retether.terraform.sync.upkeep import HEADING, stamp_of
 
 commands = typer.Typer()
 

@@ -6,24 +6,19 @@ import msgspec
 import typer
 
 from retether.cli.connect import Connection
-from retether.cli.options import (
-    DEFAULT_STACK,
-    Format,
-    OutputFormat,
-    Profile,
-    Region,
-    StackName,
-    Yes,
-)
+from retether.cli.options import Format, OutputFormat, Profile, Region, StackName, Yes
 from retether.cli.output import agrees, can_ask, note, print_json, print_table, say
 from retether.cli.report import print_findings
-from retether.core.causes import EXPLANATIONS
-from retether.core.findings import Finding
-from retether.core.holds import deliberate_holds
-from retether.core.memory import Cause, Controls, Hold, Incident, Memory
-from retether.core.messages import Check
-from retether.core.text import command, count, listing, printable, suggestion, timestamp
+from retether.core.commands import DEFAULT_STACK, command
+from retether.core.evidence.holds import deliberate_holds
+from retether.core.incidents.causes import EXPLANATIONS
+from retether.core.model.findings import Finding
+from retether.core.records.group import GroupRecord
+from retether.core.records.incident import Cause, Incident
+from retether.core.records.stack import Controls, Hold
+from retether.core.text import count, listing, printable, suggestion, timestamp
 from retether.errors import RetetherError
+from retether.events.notes import Check
 from retether.operations import undo as undoing
 
 commands = typer.Typer()
@@ -39,13 +34,13 @@ def status(
     """Show the holds, the open incidents and the gaps that the worker knows of."""
     connection = Connection(profile, region, stack)
     store, now = connection.store, connection.aws.clock.now()
-    memories = [stored.value for _, stored in sorted(store.memories().items())]
+    records = [stored.value for _, stored in sorted(store.group_records().items())]
     stop = store.stack_record(Controls).value.stop_at(now)
     held = [_operator_hold("*", stop)] if stop else []
-    held += [row for memory in memories for row in _holds(memory, now)]
-    incidents = [m.incident for m in memories if m.incident and not m.incident.settled]
+    held += [row for record in records for row in _holds(record, now)]
+    incidents = [m.incident for m in records if m.incident and m.incident.is_open]
     findings = [*map(Finding.broken, connection.published_if_readable().broken)]
-    findings += [finding for memory in memories for finding in memory.findings]
+    findings += [finding for record in records for finding in record.findings]
     if output is Format.JSON:
         stories = list(map(_incident_json, incidents))
         print_json({"holds": held, "incidents": stories, "findings": findings})
@@ -131,21 +126,21 @@ def undo(
     say("If it should stay out, take it out of the manifest too.")
 
 
-def _holds(memory: Memory, now: float) -> list[dict[str, Any]]:
-    name = memory.group.name
+def _holds(record: GroupRecord, now: float) -> list[dict[str, Any]]:
+    name = record.group.name
     deliberate = {
         link: {
             "group": name,
-            "link": link.subject(memory.port),
+            "link": link.subject(record.port),
             "kind": "deliberate",
             "by": call.caller.arn,
             "reason": f"removed with {call.caller.agent or call.caller.tool}",
             "since": timestamp(call.at),
             "until": None,
         }
-        for link, call in deliberate_holds(memory)
+        for link, call in deliberate_holds(record)
     }
-    placed = [_operator_hold(name, hold) for hold in memory.holds if hold.until > now]
+    placed = [_operator_hold(name, hold) for hold in record.holds if hold.until > now]
     return [*placed, *deliberate.values()]
 
 
@@ -167,7 +162,7 @@ def _incident_json(incident: Incident) -> dict[str, Any]:
         "id": incident.id,
         "group": incident.group.name,
         "opened": timestamp(incident.opened_at),
-        "open": not incident.settled,
+        "open": incident.is_open,
         "outage": incident.was_outage,
         "cause": incident.cause,
         "occurrence": incident.occurrence,

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from retether.aws.bucket import Listed
 from retether.cli.connect import Connection
-from retether.cli.options import DEFAULT_STACK, Format, OutputFormat, Profile, Region, StackName
+from retether.cli.options import Format, OutputFormat, Profile, Region, StackName
 from retether.cli.output import print_json, print_table, say, styled
-from retether.core.desired import BrokenManifest
+from retether.core.commands import DEFAULT_STACK
+from retether.core.model.desired import BrokenManifest
 from retether.core.text import printable, timestamp
 from retether.errors import AwsError
 from retether.operations.names import fetch

@@ -11,25 +11,17 @@ from retether.aws.bucket import Fetched
 from retether.aws.pacing import ELB_READS_PER_SECOND
 from retether.cli.connect import Connection
 from retether.cli.files import STDIN, read_input
-from retether.cli.options import (
-    DEFAULT_STACK,
-    ApiRate,
-    Format,
-    OutputFormat,
-    Profile,
-    Region,
-    StackName,
-    Yes,
-)
+from retether.cli.options import ApiRate, Format, OutputFormat, Profile, Region, StackName, Yes
 from retether.cli.output import agrees, can_ask, print_json, progress, say
 from retether.cli.preview import print_preview
-from retether.core.changes import Changes
-from retether.core.desired import BrokenManifest, Entry, Mode
+from retether.core.commands import DEFAULT_STACK
+from retether.core.model.desired import BrokenManifest, Entry, Mode
 from retether.core.text import printable
 from retether.errors import RetetherError
 from retether.manifest.mode_switch import with_mode
 from retether.manifest.parse import MAX_BYTES, ManifestError, parse
 from retether.manifest.schema import SUFFIXES
+from retether.operations.changes import Changes
 from retether.operations.names import fetch, file_for, published_as
 from retether.operations.preview import Preview, preview
 from retether.service.manifests import BucketManifests

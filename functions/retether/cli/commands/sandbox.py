@@ -113,10 +113,11 @@ def sandbox(
 
 def _build_fleet(box: "Sandbox", groups: int) -> None:
     from retether.sandbox.fleet import Fleet
+    from retether.sandbox.samples import build_mixed
 
     note(f"Building {groups:,} groups.")
     box.events.drop = True  # The fleet was there before the stack.
-    Fleet(box).mixed(groups)
+    build_mixed(Fleet(box), groups)
     box.clock.sleep_until(box.clock.now() + box.options.healthy_after_seconds)
 
 

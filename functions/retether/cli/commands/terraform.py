@@ -7,27 +7,28 @@ from typing import Annotated
 import typer
 
 from retether.cli.connect import Connection
-from retether.cli.options import DEFAULT_STACK, Exit, Profile, Region, StackName
+from retether.cli.options import Exit, Profile, Region, StackName
 from retether.cli.output import note
-from retether.cli.tool import Tool
+from retether.cli.tool import TerraformProgram
 from retether.cli.verdicts import print_verdicts, warn_of
-from retether.core.desired import Mode
-from retether.core.links import Group
-from retether.core.memory import Repair
+from retether.core.commands import DEFAULT_STACK
+from retether.core.model.desired import Mode
+from retether.core.model.links import Group
+from retether.core.records.incident import Repair
 from retether.core.text import count, listing
 from retether.errors import AwsError, RetetherError
 from retether.operations.generated import rewrite
 from retether.operations.names import file_for
 from retether.operations.orphans import find_orphans
 from retether.operations.undo import take_back
-from retether.terraform.formats import explaining, read_plan
-from retether.terraform.inventory import explained
-from retether.terraform.listings import Listings
-from retether.terraform.plan import Plan
-from retether.terraform.report import rows_of, summary
-from retether.terraform.ties import Place
-from retether.terraform.upkeep import State, Upkeep, read_state
-from retether.terraform.verdicts import Removal, Verdict, check
+from retether.terraform.check.listings import Listings
+from retether.terraform.check.report import rows_of, summary
+from retether.terraform.check.verdicts import Removal, Verdict, check
+from retether.terraform.read.formats import explaining, read_plan
+from retether.terraform.read.plan import Plan
+from retether.terraform.read.ties import Place
+from retether.terraform.sync.inventory import explained
+from retether.terraform.sync.upkeep import State, Upkeep, read_state
 
 commands = typer.Typer()
 terraform = typer.Typer(
@@ -67,7 +68,7 @@ def apply(
     stack: StackName = DEFAULT_STACK,
 ) -> None:
     """Check a plan, withdraw its intended removals, apply it, and publish the new state's links."""
-    tool, connection = Tool(binary), Connection(profile, region, stack)
+    tool, connection = TerraformProgram(binary), Connection(profile, region, stack)
     file = file_for(connection.bucket, name)
     home = Place(connection.account(), connection.aws.region)
     with explaining("The output of `show -json`", _UNALTERED):
@@ -95,7 +96,7 @@ def apply(
     raise typer.Exit(code)
 
 
-def _state(tool: Tool) -> State:
+def _state(tool: TerraformProgram) -> State:
     with explaining("The output of `state pull`", _UNALTERED):
         return read_state(tool.pull_state())
 

@@ -1,9 +1,8 @@
 """A finding as the page words it: outcome, reason and next step."""
 
-import re
-
 from retether.cli.page.markup import Html, badge, tag
-from retether.core.findings import Finding, Outcome, Reason
+from retether.core.model.findings import Finding
+from retether.core.model.reasons import Outcome, Reason
 
 URGENCY = (
     Outcome.UNKNOWN,
@@ -14,13 +13,6 @@ URGENCY = (
     Outcome.HELD,
     Outcome.RESTORED,
 )
-_END_IN_A_COMMAND = {
-    Reason.DELETED_GROUP_LISTED,
-    Reason.DELIBERATE_REMOVAL,
-    Reason.MEMBER_HELD,
-    Reason.OPERATOR_HOLD,
-    Reason.RESTORABLE,
-}
 
 
 def urgency(finding: Finding) -> int:
@@ -32,10 +24,8 @@ def outcome_and_reason(finding: Finding) -> list[Html]:
 
 
 def next_step(finding: Finding) -> Html:
-    words, *commands = re.split(r"(?<=[Rr]un:) ", finding.detail)
-    # A second "run:" came from a name or a hold's reason, and must not be offered for pasting.
-    if finding.reason in _END_IN_A_COMMAND and len(commands) == 1:
-        return tag("p", "step", words, tag("code", "command", commands))
+    if finding.command:
+        return tag("p", "step", finding.detail, tag("code", "command", str(finding.command)))
     if finding.reason is Reason.OBSERVE_MODE:  # It quotes no name, so its backticks are ours.
         parts = enumerate(finding.detail.split("`"))
         return tag("p", "step", (tag("code", "", p) if n % 2 else p.strip() for n, p in parts))

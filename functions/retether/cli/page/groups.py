@@ -5,8 +5,8 @@ from collections import Counter
 from retether.cli.page.findings import URGENCY, urgency
 from retether.cli.page.links import branches
 from retether.cli.page.markup import Html, badge, folded, tag
-from retether.core.links import Group, GroupKind
-from retether.core.live import Live
+from retether.core.model.links import Group, GroupKind
+from retether.core.model.live import Live
 from retether.core.text import listing
 from retether.service.audit import GroupReport
 

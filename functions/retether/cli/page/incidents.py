@@ -1,18 +1,17 @@
 """One incident: its timeline, its likely cause and the cure."""
 
 from retether.cli.page.markup import Html, badge, tag
-from retether.core.causes import EXPLANATIONS
-from retether.core.memory import Cause, Incident, Moment
+from retether.core.incidents.causes import EXPLANATIONS
+from retether.core.records.incident import Cause, Incident, Moment
 from retether.core.text import duration, listing, timestamp
 
 
 def incident_card(incident: Incident, *, unfolded: bool) -> Html:
-    is_open = not incident.settled and incident.closed_at is None
     summary = tag(
         "summary",
         "",
         tag("b", "name", incident.group.name),
-        badge("waiting", "open") if is_open else None,
+        badge("waiting", "open") if incident.is_open else None,
         tag("span", "", incident.summary),
         tag("code", "soft aside", incident.id),
         tag("span", "soft figure", time(incident.opened_at)),

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from retether.cli.page.findings import next_step, outcome_and_reason, urgency
 from retether.cli.page.markup import Content, Html, folded, tag
-from retether.core.findings import Finding
-from retether.core.gaps import Kind
-from retether.core.links import Link
-from retether.core.live import Asg, Attachment, Health, Live
+from retether.core.model.findings import Finding
+from retether.core.model.gaps import Kind
+from retether.core.model.links import Link
+from retether.core.model.live import Asg, Attachment, Health, Live
 from retether.core.text import count
 
 MOST_CHIPS = 12
@@ -33,9 +33,8 @@ def branches(findings: Sequence[Finding], live: Live | None) -> Iterator[Html]:
 
     drawn = {finding.subject for finding in findings} | {
         Link(instance).subject(live.port)
-        for asg in live.asgs.values()
+        for instance, asg in live.asg_of.items()
         if asg.name in live.attachments or asg.name in detached
-        for instance in asg.instances
     }
     states = ((link.subject(live.port), health) for link, health in live.targets.items())
     if targets := [(subject, health) for subject, health in states if subject not in drawn]:
@@ -47,7 +46,11 @@ def _alike(findings: Iterable[Finding]) -> Iterable[list[Finding]]:
     clusters: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=urgency):
         is_target = finding.kind in (Kind.TARGET, Kind.MEMBER)
-        key = (finding.kind, finding.reason, finding.detail) if is_target else finding
+        key = (
+            (finding.kind, finding.reason, finding.detail, finding.command)
+            if is_target
+            else finding
+        )
         clusters.setdefault(key, []).append(finding)
     return clusters.values()
 

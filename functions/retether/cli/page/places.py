@@ -7,8 +7,9 @@ from retether.cli.page.groups import group_card, kind_of, needs_attention, worst
 from retether.cli.page.incidents import incident_card
 from retether.cli.page.markup import Content, Html, folded, tag
 from retether.cli.report import Section
-from retether.core.findings import Finding, Reason
-from retether.core.links import GroupKind
+from retether.core.model.findings import Finding
+from retether.core.model.links import GroupKind
+from retether.core.model.reasons import Reason
 
 UNFOLDED_PROBLEMS = 10
 UNFOLDED_INCIDENTS = 3

@@ -10,8 +10,8 @@ from retether.aws.stack import Stack
 from retether.aws.throwaway.making import Maker
 from retether.aws.throwaway.things import TAG
 from retether.clock import Clock
-from retether.core.links import Link
-from retether.core.live import Attachment, GroupInfo, Live
+from retether.core.model.links import Link
+from retether.core.model.live import Attachment, GroupInfo, Live
 from retether.errors import AwsError
 from retether.operations.verify.report import Notebook
 from retether.service.store import Store

@@ -11,10 +11,10 @@ from typing import Literal
 from retether.aws.asgs import describe_asgs
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.throwaway import probing
-from retether.core.callers import Tool
-from retether.core.desired import WantedTarget
-from retether.core.links import Link
-from retether.core.live import Asg, GroupInfo, Health
+from retether.core.model.callers import Tool
+from retether.core.model.desired import WantedTarget
+from retether.core.model.links import Link
+from retether.core.model.live import Asg, GroupInfo, Health
 from retether.core.text import duration
 from retether.errors import AwsError, RetetherError
 from retether.operations.verify.bench import DRAIN_PATIENCE_SECONDS, EVENT_PATIENCE_SECONDS, Bench

@@ -6,16 +6,17 @@ from typing import NoReturn
 from retether.aws import ec2
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.throwaway.probing import any_vpc
-from retether.core.callers import Tool
-from retether.core.calls import Action, Call
-from retether.core.desired import WantedTarget
-from retether.core.findings import Finding, Outcome, Reason
-from retether.core.links import Link
-from retether.core.live import GroupInfo
-from retether.core.memory import Memory
+from retether.core.model.callers import Tool
+from retether.core.model.calls import Action, Call
+from retether.core.model.desired import WantedTarget
+from retether.core.model.findings import Finding
+from retether.core.model.links import Link
+from retether.core.model.live import GroupInfo
+from retether.core.model.reasons import Outcome, Reason
+from retether.core.records.group import GroupRecord
 from retether.core.text import duration
 from retether.errors import RetetherError
-from retether.operations.diagnosis import State
+from retether.operations.diagnosis import DiagnosisState
 from retether.operations.doctor import Doctor
 from retether.operations.verify.bench import DRAIN_PATIENCE_SECONDS, EVENT_PATIENCE_SECONDS, Bench
 from retether.operations.verify.report import LONGEST_EVENT_DELAY_SECONDS, CheckState
@@ -132,7 +133,8 @@ class Proofs:
         manifest = {"version": 1, "mode": "enforce", "owner": OWNER, "target_groups": entries}
         bench.maker.manifest(bench.stack.output("Bucket"), suffix, json.dumps(manifest))
         if not bench.wait_for(
-            lambda: all(self._record(info).entry_digest for info in groups), EVENT_PATIENCE_SECONDS
+            lambda: all(self._record_of(info).entry_digest for info in groups),
+            EVENT_PATIENCE_SECONDS,
         ):
             detail = f"The worker did not take up a manifest in {duration(EVENT_PATIENCE_SECONDS)}."
             self._fail("manifest", detail, "manifest_rule", "event_source")
@@ -153,7 +155,7 @@ class Proofs:
         bench = self._bench
 
         def is_decided() -> bool:
-            incident, finding = self._record(group).incident, self._finding(group)
+            incident, finding = self._record_of(group).incident, self._finding(group)
             if finding and (
                 finding.reason is Reason.OBSERVE_MODE or "AccessDenied" in finding.detail
             ):
@@ -184,7 +186,7 @@ class Proofs:
         bench, watch = self._bench, LONGEST_EVENT_DELAY_SECONDS + 5
 
         def was_written() -> bool:
-            incident = self._record(group).incident
+            incident = self._record_of(group).incident
             return bool(incident and incident.repairs)
 
         if bench.wait_for(was_written, watch) or bench.is_in(group, link):
@@ -195,17 +197,17 @@ class Proofs:
             self._fail("held", f"The worker saw {why}, and no hold. Please report this.")
         self._passed("held", f"A person's removal was held, and still out {duration(watch)} later.")
 
-    def _record(self, group: GroupInfo) -> Memory:
-        return self._bench.store.memory(group.group).value
+    def _record_of(self, group: GroupInfo) -> GroupRecord:
+        return self._bench.store.group_record(group.group).value
 
     def _finding(self, group: GroupInfo) -> Finding | None:
-        return next(iter(self._record(group).findings), None)
+        return next(iter(self._record_of(group).findings), None)
 
     def _removal(self, group: GroupInfo) -> Call | None:
-        return next((c for c in self._record(group).calls if c.action is Action.REMOVE), None)
+        return next((c for c in self._record_of(group).calls if c.action is Action.REMOVE), None)
 
     def _has_heard_its_own_write(self, group: GroupInfo) -> bool:
-        calls = self._record(group).calls
+        calls = self._record_of(group).calls
         removers = {call.caller.arn for call in calls if call.action is Action.REMOVE}
         return any(
             call.caller.tool is Tool.RETETHER and call.caller.arn not in removers for call in calls
@@ -221,7 +223,9 @@ class Proofs:
         bench = self._bench
         if suspects:
             diagnoses = Doctor(bench.aws, lambda: bench.stack, lambda: bench.store).examine()
-            faults = [diagnoses[s].detail for s in suspects if diagnoses[s].state is not State.OK]
+            faults = [
+                diagnoses[s].detail for s in suspects if diagnoses[s].state is not DiagnosisState.OK
+            ]
             cause = f"{' '.join(faults)} For the fix, run: retether doctor" if faults else otherwise
             detail = f"{detail} {cause}"
         bench.notebook.checked(check, CheckState.FAILED, detail)

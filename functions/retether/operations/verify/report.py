@@ -9,8 +9,8 @@ import msgspec
 from msgspec import Struct
 
 from retether import __version__
-from retether.core.desired import DEFAULT_SETTLE_SECONDS
-from retether.core.waits import EVENT_IN_FLIGHT
+from retether.core.model.desired import DEFAULT_SETTLE_SECONDS
+from retether.core.rules.waits import EVENT_IN_FLIGHT
 
 LONGEST_EVENT_DELAY_SECONDS = EVENT_IN_FLIGHT * DEFAULT_SETTLE_SECONDS
 DRAIN_SECONDS = 40
@@ -31,7 +31,7 @@ class Conclusion(StrEnum):
     INCOMPLETE = "incomplete"
 
 
-class CheckResult(Struct, frozen=True):
+class ProofResult(Struct, frozen=True):
     check: str
     state: CheckState
     detail: str
@@ -49,7 +49,7 @@ class Observation(Struct, frozen=True):
 class Verification(Struct, frozen=True):
     status: Conclusion
     version: str
-    checks: list[CheckResult]
+    checks: list[ProofResult]
     assumptions: list[Observation]
     error: str | None
     """What cut the run short."""
@@ -113,7 +113,7 @@ class Notebook:
     def __init__(self, checks: list[str], assumptions: list[str]) -> None:
         self.error: str | None = None
         self._checks = {
-            name: CheckResult(name, CheckState.UNPROVED, "The run ended before this.")
+            name: ProofResult(name, CheckState.UNPROVED, "The run ended before this.")
             for name in checks
         }
         self._observations: dict[str, Observation] = {}
@@ -121,7 +121,7 @@ class Notebook:
             self.saw(key, None, "The run ended before this.")
 
     def checked(self, check: str, state: CheckState, detail: str) -> None:
-        self._checks[check] = CheckResult(check, state, detail)
+        self._checks[check] = ProofResult(check, state, detail)
 
     def saw(self, key: str, seen: Seen | None, note: str = "") -> None:
         words, holds = _ASSUMPTIONS[key]

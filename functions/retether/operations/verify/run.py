@@ -9,7 +9,7 @@ from retether.aws.stack import Stack
 from retether.aws.throwaway.finding import find_things
 from retether.aws.throwaway.making import INSTANCE_TYPE
 from retether.aws.throwaway.things import PREFIX, TAG
-from retether.core.memory import Controls
+from retether.core.records.stack import Controls
 from retether.core.text import listing
 from retether.errors import RetetherError
 from retether.operations.verify.bench import Bench

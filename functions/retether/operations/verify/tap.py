@@ -9,8 +9,9 @@ from msgspec import Struct
 
 from retether.aws.session import Aws
 from retether.aws.throwaway.probing import receive
-from retether.core.callers import Tool
-from retether.core.messages import ApiEvent, parse_message
+from retether.core.model.callers import Tool
+from retether.events.cloudtrail import ApiEvent
+from retether.events.messages import parse_message
 
 EXPECTED_KEYS = {
     "CreateTargetGroup": {"name"},

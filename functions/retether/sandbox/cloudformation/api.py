@@ -13,17 +13,17 @@ from moto.s3.models import s3_backends
 
 from retether.clock import Clock
 from retether.errors import RetetherError
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.cloudformation.deployment import (
     STACK_TYPE,
-    Change,
     Deployment,
     Host,
+    Transition,
     changes_between,
 )
 from retether.sandbox.cloudformation.resources import KINDS, Provisioner
 from retether.sandbox.options import ACCOUNT, REGION
-from retether.sandbox.template import Stack
+from retether.sandbox.template import ResolvedStack
 
 LONGEST_INLINE_TEMPLATE = 51_200
 EVENT_SECONDS = 0.02
@@ -41,7 +41,7 @@ class _ChangeSet:
     id: str
     name: str
     deployment: Deployment
-    stack: Stack
+    stack: ResolvedStack
     tags: list[Json] | None
     at: float
 
@@ -77,7 +77,7 @@ class CloudFormation:
             for operation, method in methods.items()
         }
 
-    def start_with(self, stack: Stack, provisioner: Provisioner) -> None:
+    def start_with(self, stack: ResolvedStack, provisioner: Provisioner) -> None:
         """Deploy a stack that was there before the sandbox opened."""
         deployment = self._new(stack.name)
         deployment.apply(stack, provisioner)
@@ -85,11 +85,11 @@ class CloudFormation:
             if event.resource and event.status == "CREATE_FAILED":
                 raise RetetherError(f"{event.resource.logical_id} was refused: {event.reason}")
 
-    def running(self, name: str) -> Stack | None:
+    def running(self, name: str) -> ResolvedStack | None:
         deployment = self._find(name)
         return deployment.stack if deployment else None
 
-    def _answer(self, method: Callable[[Json], Json], call: Call) -> Json | None:
+    def _answer(self, method: Callable[[Json], Json], call: ApiRequest) -> Json | None:
         if (call.actor.account, call.region) != (ACCOUNT, REGION):
             return None  # moto answers.
         with self._lock:
@@ -283,7 +283,9 @@ class CloudFormation:
             raise refusal(f"Stack:{found.id} is in {found.status} state and can not be updated.")
         return found
 
-    def _resolve(self, given: Json, name: str, serial: int, previous: Stack | None) -> Stack:
+    def _resolve(
+        self, given: Json, name: str, serial: int, previous: ResolvedStack | None
+    ) -> ResolvedStack:
         if not re.fullmatch(r"[a-zA-Z][-a-zA-Z0-9]{0,127}", name):
             raise refusal(f"Value '{name}' at 'stackName' failed to satisfy constraint")
         values = {}
@@ -298,7 +300,7 @@ class CloudFormation:
         running = filter(None, (self.running(each.name) for each in self._deployments))
         exports = {key: value for stack in running for key, value in stack.exports.items()}
         try:
-            stack = Stack(_source(given, previous), values, name, serial, exports)
+            stack = ResolvedStack(_source(given, previous), values, name, serial, exports)
         except RetetherError as error:
             raise refusal(str(error)) from error
         declared = stack.template.get("Parameters", {})
@@ -309,7 +311,7 @@ class CloudFormation:
         return stack
 
 
-def _source(given: Json, previous: Stack | None) -> str:
+def _source(given: Json, previous: ResolvedStack | None) -> str:
     if given.get("UsePreviousTemplate") and previous:
         return previous.source
     if url := given.get("TemplateURL"):
@@ -325,7 +327,7 @@ def _source(given: Json, previous: Stack | None) -> str:
     return body
 
 
-def _require_capabilities(given: Json, stack: Stack, through_change_set: bool) -> None:
+def _require_capabilities(given: Json, stack: ResolvedStack, through_change_set: bool) -> None:
     held, needed = set(given.get("Capabilities") or ()), set()
     if any(each.type.startswith("AWS::IAM::") for each in stack.resources.values()):
         needed |= set() if "CAPABILITY_NAMED_IAM" in held else {"CAPABILITY_IAM"}
@@ -336,7 +338,7 @@ def _require_capabilities(given: Json, stack: Stack, through_change_set: bool) -
         raise refusal(message, "InsufficientCapabilitiesException")
 
 
-def _changes_nothing(deployment: Deployment, new: Stack, tags: list[Json] | None) -> bool:
+def _changes_nothing(deployment: Deployment, new: ResolvedStack, tags: list[Json] | None) -> bool:
     old = deployment.stack
     same_tags = tags is None or tags == deployment.tags
     return bool(
@@ -360,7 +362,7 @@ def _described(deployment: Deployment) -> Json:
     }
 
 
-def _described_change(change: Change) -> Json:
+def _described_change(change: Transition) -> Json:
     replaced = change.resource.type == "AWS::SNS::Subscription"
     details = {
         "Action": _ACTIONS[change.verb],

@@ -7,20 +7,20 @@ from typing import NamedTuple
 from retether.clock import Clock
 from retether.sandbox.calls import Fault, Json
 from retether.sandbox.cloudformation.resources import Provisioner, making_order
-from retether.sandbox.template import Resource, Stack, stack_id
+from retether.sandbox.template import ResolvedStack, StackResource, stack_id
 
 STACK_TYPE = "AWS::CloudFormation::Stack"
 
-Host = Callable[[str, Stack | None], None]
+Host = Callable[[str, ResolvedStack | None], None]
 """Runs the functions and schedules of the stack of that name, or for None, stops them."""
 
 
-class Change(NamedTuple):
-    before: Resource | None
-    after: Resource | None
+class Transition(NamedTuple):
+    before: StackResource | None
+    after: StackResource | None
 
     @property
-    def resource(self) -> Resource:
+    def resource(self) -> StackResource:
         found = self.after or self.before
         assert found
         return found
@@ -34,20 +34,20 @@ class Change(NamedTuple):
 class Event:
     at: float
     status: str
-    resource: Resource | None = None
+    resource: StackResource | None = None
     """None for an event about the stack itself."""
     reason: str | None = None
     token: str | None = None
 
 
-def changes_between(old: Stack | None, new: Stack | None) -> list[Change]:
+def changes_between(old: ResolvedStack | None, new: ResolvedStack | None) -> list[Transition]:
     """What is made or changed, and then what is removed."""
     before, after = old.resources if old else {}, new.resources if new else {}
     put = [each for each in after.values() if each != before.get(each.logical_id)]
     gone = [each for each in before.values() if each.logical_id not in after]
     return [
-        *(Change(before.get(each.logical_id), each) for each in sorted(put, key=making_order)),
-        *(Change(each, None) for each in sorted(gone, key=making_order, reverse=True)),
+        *(Transition(before.get(each.logical_id), each) for each in sorted(put, key=making_order)),
+        *(Transition(each, None) for each in sorted(gone, key=making_order, reverse=True)),
     ]
 
 
@@ -59,9 +59,9 @@ class Deployment:
         self.serial = serial
         self.id = stack_id(name, serial)
         self.created_at = clock.now()
-        self.stack: Stack | None = None
+        self.stack: ResolvedStack | None = None
         """What is running."""
-        self.sent: Stack | None = None
+        self.sent: ResolvedStack | None = None
         """The same, or else what the failed creation was given."""
         self.tags: list[Json] = []
         self.token: str | None = None
@@ -70,7 +70,7 @@ class Deployment:
         self._clock = clock
         self._host = host
         self._events = [Event(self.created_at, "REVIEW_IN_PROGRESS")]
-        self._to_undo: list[Change] = []
+        self._to_undo: list[Transition] = []
 
     @property
     def events(self) -> list[Event]:
@@ -80,7 +80,7 @@ class Deployment:
     def status(self) -> str:
         return next(event.status for event in reversed(self.events) if not event.resource)
 
-    def apply(self, new: Stack, provisioner: Provisioner) -> None:
+    def apply(self, new: ResolvedStack, provisioner: Provisioner) -> None:
         verb, changes = "UPDATE" if self.stack else "CREATE", changes_between(self.stack, new)
         self._log(f"{verb}_IN_PROGRESS", reason="User Initiated")
         self.sent, self._to_undo = self.stack or new, []
@@ -91,13 +91,13 @@ class Deployment:
                     self._log(f"{following.verb}_FAILED", following.after, cancelled)
                 self.roll_back(provisioner, new)
                 return
-            self._to_undo.append(Change(change.after, change.before))
+            self._to_undo.append(Transition(change.after, change.before))
         self.stack = self.sent = new
         self._to_undo = []
         self._host(self.name, new)
         self._log(f"{verb}_COMPLETE")
 
-    def roll_back(self, provisioner: Provisioner, failed: Stack | None = None) -> None:
+    def roll_back(self, provisioner: Provisioner, failed: ResolvedStack | None = None) -> None:
         prefix = "UPDATE_ROLLBACK" if self.stack else "ROLLBACK"
         self._log(f"{prefix}_IN_PROGRESS")
         undone = self._undo(provisioner, failed or self.sent)
@@ -112,7 +112,7 @@ class Deployment:
         )
         self._log("DELETE_COMPLETE" if gone else "DELETE_FAILED")
 
-    def _undo(self, provisioner: Provisioner, declared_in: Stack | None) -> bool:
+    def _undo(self, provisioner: Provisioner, declared_in: ResolvedStack | None) -> bool:
         while self._to_undo:
             if not self._carry_out(self._to_undo[-1], provisioner, declared_in, just_made=True):
                 return False
@@ -121,9 +121,9 @@ class Deployment:
 
     def _carry_out(
         self,
-        change: Change,
+        change: Transition,
         provisioner: Provisioner,
-        declared_in: Stack | None,
+        declared_in: ResolvedStack | None,
         just_made: bool = False,
     ) -> bool:
         resource = change.resource
@@ -142,7 +142,7 @@ class Deployment:
         return True
 
     def _log(
-        self, status: str, resource: Resource | None = None, reason: str | None = None
+        self, status: str, resource: StackResource | None = None, reason: str | None = None
     ) -> None:
         # An operation shows as begun at once, so that a second one is refused.
         begins = reason == "User Initiated"

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 from botocore.exceptions import ClientError
 
 from retether.sandbox.calls import Fault, Json, refusal
-from retether.sandbox.template import Resource
+from retether.sandbox.template import StackResource
 
 Clients = Callable[[str], Any]
 
@@ -27,7 +27,7 @@ KINDS = (
 """What a stack may hold, in the order of making. Those not handled below are only listed."""
 
 
-def making_order(resource: Resource) -> tuple[int, bool]:
+def making_order(resource: StackResource) -> tuple[int, bool]:
     # A dead-letter queue must exist before the queue that names it.
     return KINDS.index(resource.type), "RedrivePolicy" in resource.properties
 
@@ -40,7 +40,7 @@ class Provisioner:
         self._most_memory_mb = most_memory_mb
         self._needs_code = needs_code
 
-    def change(self, before: Resource | None, after: Resource | None) -> None:
+    def change(self, before: StackResource | None, after: StackResource | None) -> None:
         try:
             if before and (after is None or after.type == "AWS::SNS::Subscription"):
                 self._remove(before)
@@ -49,7 +49,7 @@ class Provisioner:
         except ClientError as error:
             raise refusal(error.response["Error"]["Message"]) from error
 
-    def _put(self, resource: Resource, is_new: bool) -> None:
+    def _put(self, resource: StackResource, is_new: bool) -> None:
         client, name, given = self._client, resource.name, resource.properties
         match resource.type:
             case "AWS::S3::Bucket" if is_new:
@@ -76,7 +76,7 @@ class Provisioner:
             case "AWS::CloudTrail::Trail" if is_new:
                 _make_trail(client("cloudtrail"), name, given)
 
-    def _remove(self, resource: Resource) -> None:
+    def _remove(self, resource: StackResource) -> None:
         client, name, given = self._client, resource.name, resource.properties
         match resource.type:
             case "AWS::S3::Bucket":

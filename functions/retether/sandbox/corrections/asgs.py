@@ -5,16 +5,16 @@ from typing import Any
 
 from moto.moto_api._internal import mock_random
 
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.corrections import attachments
 from retether.sandbox.corrections.limits import page
-from retether.sandbox.corrections.region import Attachment, Region, is_classic
+from retether.sandbox.corrections.region import AttachmentTimes, Region, is_classic
 from retether.sandbox.corrections.registry import Answer, answers, checks
 from retether.sandbox.wire import ask_moto
 
 
 @checks("autoscaling")
-def refuse_unknown_and_operated_asgs(region: Region, call: Call) -> None:
+def refuse_unknown_and_operated_asgs(region: Region, call: ApiRequest) -> None:
     asg = call.parameters.get("AutoScalingGroupName")
     if asg is None or call.operation == "CreateAutoScalingGroup":
         return
@@ -26,7 +26,7 @@ def refuse_unknown_and_operated_asgs(region: Region, call: Call) -> None:
 
 
 @answers("autoscaling", "CreateAutoScalingGroup")
-def create_with_attachments(region: Region, call: Call) -> Answer:
+def create_with_attachments(region: Region, call: ApiRequest) -> Answer:
     asg, now = call.parameters["AutoScalingGroupName"], region.clock.now()
     if asg in region.autoscaling.autoscaling_groups:
         raise refusal(f"AutoScalingGroup by this name already exists: {asg}", "AlreadyExists")
@@ -34,13 +34,15 @@ def create_with_attachments(region: Region, call: Call) -> Answer:
     # moto never hears of an attachment, so it never registers anything.
     answer = ask_moto(call, TargetGroupARNs=[], LoadBalancerNames=[])
     region.autoscaling.autoscaling_groups[asg].created_time = datetime.fromtimestamp(now, UTC)
-    made = {group: Attachment(now, source, at_creation=True) for group, source in groups.items()}
+    made = {
+        group: AttachmentTimes(now, source, at_creation=True) for group, source in groups.items()
+    }
     region.attachments.put(asg, made)
     return answer
 
 
 @answers("autoscaling", "DescribeAutoScalingGroups")
-def describe_asgs(region: Region, call: Call) -> Answer:
+def describe_asgs(region: Region, call: ApiRequest) -> Answer:
     names = set(call.parameters.get("AutoScalingGroupNames", ()))
     found = region.autoscaling.describe_auto_scaling_groups(names, call.parameters.get("Filters"))
     if not call.parameters.get("IncludeManagedResources", True):
@@ -50,7 +52,7 @@ def describe_asgs(region: Region, call: Call) -> Answer:
 
 
 @answers("autoscaling", "DescribeAutoScalingInstances")
-def describe_members(region: Region, call: Call) -> Answer:
+def describe_members(region: Region, call: ApiRequest) -> Answer:
     asked = set(call.parameters.get("InstanceIds", ()))
     found = [
         # This call alone shouts the health status.
@@ -64,7 +66,7 @@ def describe_members(region: Region, call: Call) -> Answer:
 
 
 @answers("autoscaling", "StartInstanceRefresh")
-def start_refresh(region: Region, call: Call) -> Answer:
+def start_refresh(region: Region, call: ApiRequest) -> Answer:
     """It replaces nothing, and lasts until it is cancelled."""
     asg = call.parameters["AutoScalingGroupName"]
     if asg in region.refreshes:
@@ -74,14 +76,14 @@ def start_refresh(region: Region, call: Call) -> Answer:
 
 
 @answers("autoscaling", "CancelInstanceRefresh")
-def cancel_refresh(region: Region, call: Call) -> Answer:
+def cancel_refresh(region: Region, call: ApiRequest) -> Answer:
     asg = call.parameters["AutoScalingGroupName"]
     if asg not in region.refreshes:
         raise refusal(f"No instance refresh is running on {asg}", "ActiveInstanceRefreshNotFound")
     return {"InstanceRefreshId": region.refreshes.pop(asg)}
 
 
-def _describe(region: Region, call: Call, asg: Any) -> Json:
+def _describe(region: Region, call: ApiRequest, asg: Any) -> Json:
     hidden = {"Removed"} if region.options.asg_lists_removing else {"Removing", "Removed"}
 
     def groups(*, legacy: bool) -> list[str]:

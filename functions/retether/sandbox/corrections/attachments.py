@@ -4,10 +4,10 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.corrections import members, registrations
 from retether.sandbox.corrections.limits import page
-from retether.sandbox.corrections.region import Attachment, Region, is_classic
+from retether.sandbox.corrections.region import AttachmentTimes, Region, is_classic
 from retether.sandbox.corrections.registry import Answer, answers
 from retether.sandbox.options import DuringDrain
 
@@ -19,7 +19,7 @@ REMOVED_SECONDS = 1
 @answers(
     "autoscaling", "AttachLoadBalancerTargetGroups", "AttachLoadBalancers", "AttachTrafficSources"
 )
-def attach_all_or_none(region: Region, call: Call) -> Answer:
+def attach_all_or_none(region: Region, call: ApiRequest) -> Answer:
     asg, options = call.parameters["AutoScalingGroupName"], region.options
     if asg in region.refreshes:
         raise refusal(f"An instance refresh is in progress on {asg}", "InstanceRefreshInProgress")
@@ -32,7 +32,7 @@ def attach_all_or_none(region: Region, call: Call) -> Answer:
             raise refusal(f"{group} is being removed from {asg}")
         if state == "Removed" or (state == "Removing" and while_removing == DuringDrain.WORKS):
             added_at = region.clock.now() + options.asg_lag_seconds
-            attached[group] = Attachment(added_at, as_traffic_source)
+            attached[group] = AttachmentTimes(added_at, as_traffic_source)
             added.append(group)
     kinds = [is_classic(group) for group, each in attached.items() if not each.detached]
     if max(kinds.count(True), kinds.count(False)) > MOST_OF_A_KIND:
@@ -45,7 +45,7 @@ def attach_all_or_none(region: Region, call: Call) -> Answer:
 @answers(
     "autoscaling", "DetachLoadBalancerTargetGroups", "DetachLoadBalancers", "DetachTrafficSources"
 )
-def detach_and_drain(region: Region, call: Call) -> Answer:
+def detach_and_drain(region: Region, call: ApiRequest) -> Answer:
     asg = call.parameters["AutoScalingGroupName"]
     covered = visible(region, asg, legacy="TrafficSources" not in call.parameters)
     attached = visible(region, asg)
@@ -61,7 +61,7 @@ def detach_and_drain(region: Region, call: Call) -> Answer:
 
 
 @answers("autoscaling", "DescribeTrafficSources")
-def describe_traffic_sources(region: Region, call: Call) -> Answer:
+def describe_traffic_sources(region: Region, call: ApiRequest) -> Answer:
     kind = call.parameters.get("TrafficSourceType")
     states, token = _states(region, call, kind, legacy=False)
     sources = [
@@ -71,14 +71,14 @@ def describe_traffic_sources(region: Region, call: Call) -> Answer:
 
 
 @answers("autoscaling", "DescribeLoadBalancerTargetGroups")
-def describe_attached_target_groups(region: Region, call: Call) -> Answer:
+def describe_attached_target_groups(region: Region, call: ApiRequest) -> Answer:
     states, token = _states(region, call, "elbv2", legacy=True)
     groups = [{"LoadBalancerTargetGroupARN": group, "State": state} for group, state in states]
     return {"LoadBalancerTargetGroups": groups, "NextToken": token}
 
 
 @answers("autoscaling", "DescribeLoadBalancers")
-def describe_attached_classics(region: Region, call: Call) -> Answer:
+def describe_attached_classics(region: Region, call: ApiRequest) -> Answer:
     states, token = _states(region, call, "elb", legacy=True)
     groups = [{"LoadBalancerName": group, "State": state} for group, state in states]
     return {"LoadBalancers": groups, "NextToken": token}
@@ -86,7 +86,7 @@ def describe_attached_classics(region: Region, call: Call) -> Answer:
 
 def visible(
     region: Region, asg: str, lag: float = 0, *, legacy: bool = False
-) -> dict[str, Attachment]:
+) -> dict[str, AttachmentTimes]:
     hides = legacy and not region.options.legacy_calls_see_traffic_sources
     return {
         group: each
@@ -113,7 +113,7 @@ def traffic_source(group: str) -> Json:
     return {"Identifier": group, "Type": "elb" if is_classic(group) else "elbv2"}
 
 
-def vetted_groups(region: Region, call: Call, subnets: str | None) -> dict[str, bool]:
+def vetted_groups(region: Region, call: ApiRequest, subnets: str | None) -> dict[str, bool]:
     """The groups that a call attaches, and whether each is given as a traffic source."""
     vpc = region.ec2.get_subnet(subnets.split(",")[0]).vpc_id if subnets else None
     for source in call.parameters.get("TrafficSources", ()):
@@ -131,7 +131,7 @@ def vetted_groups(region: Region, call: Call, subnets: str | None) -> dict[str, 
     return named
 
 
-def _named(call: Call) -> dict[str, bool]:
+def _named(call: ApiRequest) -> dict[str, bool]:
     given = call.parameters
     legacy = [*given.get("TargetGroupARNs", ()), *given.get("LoadBalancerNames", ())]
     sources = [source["Identifier"] for source in given.get("TrafficSources", ())]
@@ -150,7 +150,9 @@ def _limit_changes_at_once(region: Region, asg: str, groups: list[str]) -> None:
         )
 
 
-def _store(region: Region, asg: str, attached: dict[str, Attachment], changed: list[str]) -> None:
+def _store(
+    region: Region, asg: str, attached: dict[str, AttachmentTimes], changed: list[str]
+) -> None:
     region.attachments.put(asg, attached)
     serving = members.in_service(region.members.get(asg))
     for group in changed:
@@ -166,7 +168,7 @@ def _register_members(region: Region, asg: str, group: str) -> None:
 
 
 def _states(
-    region: Region, call: Call, kind: str | None, *, legacy: bool
+    region: Region, call: ApiRequest, kind: str | None, *, legacy: bool
 ) -> tuple[list[tuple[str, str]], str | None]:
     asg = call.parameters["AutoScalingGroupName"]
     listed = visible(region, asg, call.lag, legacy=legacy)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.corrections import registrations
 from retether.sandbox.corrections.limits import page
 from retether.sandbox.corrections.region import Region, TargetKey
@@ -24,7 +24,7 @@ _FAILING = ("OutOfService", "Instance", "Instance has failed its health checks."
 
 
 @follows("elb", "CreateLoadBalancer")
-def add_default_health_check(region: Region, call: Call) -> None:
+def add_default_health_check(region: Region, call: ApiRequest) -> None:
     """AWS always reports one, and Terraform's provider crashes without it."""
     region.elb.configure_health_check(
         call.parameters["LoadBalancerName"],
@@ -37,13 +37,13 @@ def add_default_health_check(region: Region, call: Call) -> None:
 
 
 @follows("elb", "DeleteLoadBalancer")
-def forget_instances(region: Region, call: Call) -> None:
+def forget_instances(region: Region, call: ApiRequest) -> None:
     """An ASG goes on listing the name, but does not fill a new load balancer that takes it."""
     region.targets.forget(call.parameters["LoadBalancerName"])
 
 
 @answers("elb", "RegisterInstancesWithLoadBalancer")
-def register_all_or_none(region: Region, call: Call) -> Answer:
+def register_all_or_none(region: Region, call: ApiRequest) -> Answer:
     name = _name(region, call)
     for instance_id, _ in _keys(call):
         instance = region.ec2.get_instance_by_id(instance_id)
@@ -55,14 +55,14 @@ def register_all_or_none(region: Region, call: Call) -> Answer:
 
 
 @answers("elb", "DeregisterInstancesFromLoadBalancer")
-def drain_instances(region: Region, call: Call) -> Answer:
+def drain_instances(region: Region, call: ApiRequest) -> Answer:
     name = _name(region, call)
     registrations.deregister(region, name, _keys(call))
     return {"Instances": [{"InstanceId": each} for each in _registered(region, name)]}
 
 
 @answers("elb", "DescribeInstanceHealth")
-def report_instance_health(region: Region, call: Call) -> Answer:
+def report_instance_health(region: Region, call: ApiRequest) -> Answer:
     name = _name(region, call)
     listed = registrations.listed(region, name, call.lag)
 
@@ -76,7 +76,7 @@ def report_instance_health(region: Region, call: Call) -> Answer:
 
 
 @answers("elb", "DescribeLoadBalancers")
-def list_registered_instances(region: Region, call: Call) -> Answer:
+def list_registered_instances(region: Region, call: ApiRequest) -> Answer:
     answer: Any = ask_moto(call, Marker=None, PageSize=len(region.elb.load_balancers))
     found = answer.result["LoadBalancerDescriptions"]
     balancers, marker = page(call, found, lambda balancer: balancer.name)
@@ -86,14 +86,14 @@ def list_registered_instances(region: Region, call: Call) -> Answer:
     return answer  # type: ignore[no-any-return]
 
 
-def _name(region: Region, call: Call) -> str:
+def _name(region: Region, call: ApiRequest) -> str:
     name: str = call.parameters["LoadBalancerName"]
     if name not in region.elb.load_balancers:
         raise refusal(f"There is no ACTIVE Load Balancer named '{name}'", "LoadBalancerNotFound")
     return name
 
 
-def _keys(call: Call) -> list[TargetKey]:
+def _keys(call: ApiRequest) -> list[TargetKey]:
     return [(each["InstanceId"], None) for each in call.parameters.get("Instances", ())]
 
 

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from moto.core.utils import get_service_model
 
-from retether.sandbox.calls import Call, refusal
+from retether.sandbox.calls import ApiRequest, refusal
 from retether.sandbox.corrections.region import Region
 from retether.sandbox.corrections.registry import checks
 
@@ -40,7 +40,7 @@ _PAGE_SIZES = {
 @checks("autoscaling")
 @checks("elb")
 @checks("elbv2")
-def require_parameters(region: Region, call: Call) -> None:
+def require_parameters(region: Region, call: ApiRequest) -> None:
     shape = get_service_model(call.service).operation_model(call.operation).input_shape
     for name in shape.required_members if shape else ():
         if call.parameters.get(name) in (None, []):
@@ -48,22 +48,24 @@ def require_parameters(region: Region, call: Call) -> None:
 
 
 @checks("autoscaling", *_MOST_ITEMS)
-def limit_auto_scaling_batches(region: Region, call: Call) -> None:
+def limit_auto_scaling_batches(region: Region, call: ApiRequest) -> None:
     _limit_lists(call, _MOST_ITEMS[call.operation])
 
 
 @checks("autoscaling", "DescribeAutoScalingGroups")
-def limit_names_to_a_page(region: Region, call: Call) -> None:
+def limit_names_to_a_page(region: Region, call: ApiRequest) -> None:
     _limit_lists(call, _page_size(call))
 
 
 @checks("elb", "DescribeTags", "DescribeLoadBalancers")
 @checks("elbv2", "DescribeTags", "DescribeLoadBalancers", "DescribeTargetGroups")
-def limit_elb_batches(region: Region, call: Call) -> None:
+def limit_elb_batches(region: Region, call: ApiRequest) -> None:
     _limit_lists(call, 20)
 
 
-def page(call: Call, items: Iterable[T], name: Callable[[T], str]) -> tuple[list[T], str | None]:
+def page(
+    call: ApiRequest, items: Iterable[T], name: Callable[[T], str]
+) -> tuple[list[T], str | None]:
     """The page that a call asks for, and the token for the next one."""
     after = call.parameters.get("NextToken") or call.parameters.get("Marker") or ""
     rest = sorted((item for item in items if name(item) > after), key=name)
@@ -71,7 +73,7 @@ def page(call: Call, items: Iterable[T], name: Callable[[T], str]) -> tuple[list
     return rest[:size], name(rest[size - 1]) if len(rest) > size else None
 
 
-def _page_size(call: Call) -> int:
+def _page_size(call: ApiRequest) -> int:
     default, largest = _PAGE_SIZES[call.service, call.operation]
     given = call.parameters
     size = next((int(given[key]) for key in ("MaxRecords", "PageSize") if key in given), default)
@@ -80,7 +82,7 @@ def _page_size(call: Call) -> int:
     return size
 
 
-def _limit_lists(call: Call, most: int) -> None:
+def _limit_lists(call: ApiRequest, most: int) -> None:
     for name, value in call.parameters.items():
         if isinstance(value, list) and len(value) > most:
             raise refusal(f"{name} takes at most {most} items, and was given {len(value)}")

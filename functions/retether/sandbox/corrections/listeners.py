@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from retether.sandbox.calls import Call
+from retether.sandbox.calls import ApiRequest
 from retether.sandbox.corrections.region import Region
 from retether.sandbox.corrections.registry import follows
 
 
 @follows("elbv2", "CreateListener", "ModifyListener", "DeleteListener", "DeleteLoadBalancer")
 @follows("elbv2", "CreateRule", "ModifyRule", "DeleteRule")
-def track_use_by_listeners(region: Region, call: Call) -> None:
+def track_use_by_listeners(region: Region, call: ApiRequest) -> None:
     given = call.parameters
     named = given.get("LoadBalancerArn") or given.get("ListenerArn") or given["RuleArn"]
     # Listeners and rules carry their load balancer's type, name and id in their own ARNs.

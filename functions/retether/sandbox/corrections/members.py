@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from retether.sandbox.actors import AUTO_SCALING
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.corrections import registrations
 from retether.sandbox.corrections.region import Region, TargetKey, is_classic
 from retether.sandbox.corrections.registry import follows
@@ -14,7 +14,7 @@ from retether.sandbox.options import DuringDrain
 
 @follows("autoscaling")
 @follows("ec2", "TerminateInstances")
-def follow_lifecycle_changes(region: Region, call: Call) -> None:
+def follow_lifecycle_changes(region: Region, call: ApiRequest) -> None:
     if call.writes:
         named = call.parameters.get("AutoScalingGroupName")
         for asg in [named] if named else list(region.autoscaling.autoscaling_groups):
@@ -77,7 +77,7 @@ def _record(region: Region, group: str, keys: list[TargetKey], modern: str, clas
     else:
         service, operation = "elbv2", modern
         given = {"TargetGroupArn": group, "Targets": [{"Id": key[0]} for key in keys]}
-    call = Call(region.clock.now(), AUTO_SCALING, service, operation, given, region.name)
+    call = ApiRequest(region.clock.now(), AUTO_SCALING, service, operation, given, region.name)
     call.accepted = True
     region.record(call)
 

@@ -13,7 +13,7 @@ from moto.elb.models import elb_backends
 from moto.elbv2.models import elbv2_backends
 
 from retether.clock import Clock
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.options import Options
 
 K = TypeVar("K")
@@ -38,7 +38,7 @@ class Registration:
 
 
 @dataclass(frozen=True)
-class Attachment:
+class AttachmentTimes:
     added_at: float
     as_traffic_source: bool = False
     at_creation: bool = False
@@ -84,7 +84,7 @@ class Region:
         name: str,
         options: Options,
         clock: Clock,
-        record: Callable[[Call], None],
+        record: Callable[[ApiRequest], None],
     ) -> None:
         self.account = account
         self.name = name
@@ -93,7 +93,7 @@ class Region:
         self.record = record
         self.targets = History[TargetKey, Registration](clock)
         """By group."""
-        self.attachments = History[str, Attachment](clock)
+        self.attachments = History[str, AttachmentTimes](clock)
         """By ASG, then group."""
         self.members = History[str, Json](clock)
         """By ASG, then instance id."""

@@ -5,16 +5,16 @@ from typing import TypeVar
 
 from moto.core.responses import ActionResult
 
-from retether.sandbox.calls import Call, Json
+from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.corrections.region import Region
 from retether.sandbox.wire import Reply
 
 Answer = Json | ActionResult | Reply
-Step = Callable[[Region, Call], None]
-Replacement = TypeVar("Replacement", bound=Callable[[Region, Call], Answer])
+Step = Callable[[Region, ApiRequest], None]
+Replacement = TypeVar("Replacement", bound=Callable[[Region, ApiRequest], Answer])
 
 CHECKS: dict[tuple[str, str], list[Step]] = {}
-ANSWERS: dict[tuple[str, str], Callable[[Region, Call], Answer]] = {}
+ANSWERS: dict[tuple[str, str], Callable[[Region, ApiRequest], Answer]] = {}
 SEQUELS: dict[tuple[str, str], list[Step]] = {}
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from moto.cloudtrail.models import cloudtrail_backends
 
-from retether.sandbox.calls import Call, refusal
+from retether.sandbox.calls import ApiRequest, refusal
 from retether.sandbox.corrections.region import Region
 from retether.sandbox.corrections.registry import Answer, answers, checks, follows
 
@@ -17,19 +17,19 @@ _OPERATORS = {
 
 
 @answers("sts", "GetCallerIdentity")
-def name_the_actor(region: Region, call: Call) -> Answer:
+def name_the_actor(region: Region, call: ApiRequest) -> Answer:
     return {"Account": call.actor.account, "Arn": call.actor.arn, "UserId": call.actor.access_key}
 
 
 @checks("sns", "Publish")
-def limit_subjects(region: Region, call: Call) -> None:
+def limit_subjects(region: Region, call: ApiRequest) -> None:
     subject = call.parameters.get("Subject", "")
     if len(subject) >= 100 or any(each < " " or "\x7f" <= each <= "\x9f" for each in subject):
         raise refusal("Invalid parameter: Subject", "InvalidParameter")
 
 
 @checks("sqs", "CreateQueue", "SetQueueAttributes")
-def refuse_a_statement_about_several_queues(region: Region, call: Call) -> None:
+def refuse_a_statement_about_several_queues(region: Region, call: ApiRequest) -> None:
     policy = json.loads(call.parameters.get("Attributes", {}).get("Policy") or "{}")
     statements = policy.get("Statement", [])
     for statement in statements if isinstance(statements, list) else [statements]:
@@ -42,13 +42,13 @@ def refuse_a_statement_about_several_queues(region: Region, call: Call) -> None:
 
 
 @follows("cloudtrail", "CreateTrail")
-def log_management_events_by_default(region: Region, call: Call) -> None:
+def log_management_events_by_default(region: Region, call: ApiRequest) -> None:
     trail = cloudtrail_backends[region.account][region.name].trails[call.parameters["Name"]]
     trail.event_selectors = [{"ReadWriteType": "All", "IncludeManagementEvents": True}]
 
 
 @checks("events", "PutRule")
-def reject_unknown_operators(region: Region, call: Call) -> None:
+def reject_unknown_operators(region: Region, call: ApiRequest) -> None:
     try:
         pattern = json.loads(call.parameters.get("EventPattern") or "{}")
     except ValueError:

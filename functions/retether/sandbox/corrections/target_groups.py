@@ -3,7 +3,7 @@
 from ipaddress import ip_address, ip_network
 from typing import Any
 
-from retether.sandbox.calls import Call, Json, refusal
+from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.corrections import registrations
 from retether.sandbox.corrections.limits import page
 from retether.sandbox.corrections.region import Region, TargetKey
@@ -28,7 +28,7 @@ IMPOSABLE_STATES = _HEALTH.keys() - {"draining", "stopped", "absent"}
 
 
 @answers("elbv2", "CreateTargetGroup")
-def accept_quic(region: Region, call: Call) -> Answer:
+def accept_quic(region: Region, call: ApiRequest) -> Answer:
     protocol = call.parameters.get("Protocol", "")
     if protocol not in _QUIC_STAND_INS:
         return ask_moto(call)
@@ -38,7 +38,7 @@ def accept_quic(region: Region, call: Call) -> Answer:
 
 
 @answers("elbv2", "DeleteTargetGroup")
-def delete_unless_a_listener_uses_it(region: Region, call: Call) -> Answer:
+def delete_unless_a_listener_uses_it(region: Region, call: ApiRequest) -> Answer:
     """An ASG that lists the group does not stop this, and goes on listing it."""
     group = _group(region, call)
     if group.load_balancer_arns:
@@ -49,14 +49,14 @@ def delete_unless_a_listener_uses_it(region: Region, call: Call) -> Answer:
 
 
 @answers("elbv2", "DescribeTargetGroups")
-def page_target_groups(region: Region, call: Call) -> Answer:
+def page_target_groups(region: Region, call: ApiRequest) -> Answer:
     found: Any = ask_moto(call).result
     groups, marker = page(call, found["TargetGroups"], lambda group: group.name)
     return {"TargetGroups": groups, "NextMarker": marker}
 
 
 @answers("elbv2", "RegisterTargets")
-def register_all_or_none(region: Region, call: Call) -> Answer:
+def register_all_or_none(region: Region, call: ApiRequest) -> Answer:
     group = _group(region, call)
     wanted = {
         _key(region, call, target): _vetted(region, group, target)
@@ -71,7 +71,7 @@ def register_all_or_none(region: Region, call: Call) -> Answer:
 
 
 @answers("elbv2", "DeregisterTargets")
-def drain_targets(region: Region, call: Call) -> Answer:
+def drain_targets(region: Region, call: ApiRequest) -> Answer:
     group = _group(region, call)
     keys = [_key(region, call, target) for target in call.parameters["Targets"]]
     registrations.deregister(region, group.arn, keys)
@@ -79,7 +79,7 @@ def drain_targets(region: Region, call: Call) -> Answer:
 
 
 @answers("elbv2", "DescribeTargetHealth")
-def report_target_health(region: Region, call: Call) -> Answer:
+def report_target_health(region: Region, call: ApiRequest) -> Answer:
     group = _group(region, call)
     listed = registrations.listed(region, group.arn, call.lag)
 
@@ -98,14 +98,14 @@ def report_target_health(region: Region, call: Call) -> Answer:
     return {"TargetHealthDescriptions": [describe(key) for key in asked or listed]}
 
 
-def _group(region: Region, call: Call) -> Any:
+def _group(region: Region, call: ApiRequest) -> Any:
     arn = call.parameters["TargetGroupArn"]
     if arn not in region.elbv2.target_groups:
         raise refusal(f"Target groups '{arn}' not found", "TargetGroupNotFound")
     return region.elbv2.target_groups[arn]
 
 
-def _key(region: Region, call: Call, target: Json) -> TargetKey:
+def _key(region: Region, call: ApiRequest, target: Json) -> TargetKey:
     port = target.get("Port")
     return target["Id"], port or registrations.default_port(
         region, call.parameters["TargetGroupArn"]

@@ -1,0 +1,25 @@
+"""What an alert about the installation itself says."""
+
+from retether.core.alerts.alert import Alert, Severity, StackAddress, capped
+from retether.core.model.desired import BrokenManifest
+
+
+def broken_manifest_alert(manifest: BrokenManifest, place: StackAddress) -> Alert:
+    lines = (
+        f"{manifest.source} protects nothing in account {place.account}, {place.region}, until "
+        "it is mended. The other manifests carry on.",
+        "",
+        *capped(manifest.problems),
+    )
+    steps = (("To fetch it", place.command("manifests", manifest.source)),)
+    return Alert(f"{manifest.source} is broken", lines, steps, Severity.WARNING, "manifests")
+
+
+def no_trail_alert(place: StackAddress) -> Alert:
+    line = (
+        f"No CloudTrail trail logs write calls in account {place.account}, {place.region}. Repairs "
+        "wait for the sweep, and a person's removal looks like any other. Start a trail, or "
+        "deploy with CreateTrail=true."
+    )
+    steps = (("To check", place.command("doctor")),)
+    return Alert("no trail, so no events", (line,), steps, Severity.WARNING, "trail")

@@ -1,0 +1,1 @@
+"""What has happened to each link, as a group's record has it."""

@@ -1,0 +1,111 @@
+"""What the manifests want, as one desired state."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from functools import reduce
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.core.model.links import Group, Link
+
+DEFAULT_SETTLE_SECONDS = 15
+
+
+class Mode(StrEnum):
+    ENFORCE = "enforce"
+    OBSERVE = "observe"
+
+
+class Settings(Struct, frozen=True):
+    mode: Mode
+    settle_seconds: int = DEFAULT_SETTLE_SECONDS
+    leave: frozenset[str] = frozenset()
+    restore: frozenset[str] = frozenset()
+
+
+def most_cautious(settings: Iterable[Settings]) -> Settings:
+    """The settings for a link that several entries want."""
+    return reduce(
+        lambda one, other: Settings(
+            Mode.OBSERVE if Mode.OBSERVE in (one.mode, other.mode) else Mode.ENFORCE,
+            max(one.settle_seconds, other.settle_seconds),
+            one.leave | other.leave,
+            one.restore & other.restore,
+        ),
+        settings,
+    )
+
+
+class Selector(Struct, frozen=True):
+    """Chooses ASGs. Every part that is given must match."""
+
+    name: str | None = None
+    name_prefix: str | None = None
+    tags: tuple[tuple[str, str], ...] = ()
+
+    def matches_name(self, name: str) -> bool:
+        return self.name in (None, name) and name.startswith(self.name_prefix or "")
+
+    def matches(self, name: str, tags: Mapping[str, str]) -> bool:
+        return self.matches_name(name) and all(tags.get(key) == value for key, value in self.tags)
+
+    def __str__(self) -> str:
+        parts = [self.name, self.name_prefix and f"{self.name_prefix}*"]
+        return " ".join([*filter(None, parts), *(f"{key}={value}" for key, value in self.tags)])
+
+
+class WantedTarget(Struct, frozen=True):
+    link: Link
+    availability_zone: str | None = None
+    quic_server_id: str | None = None
+
+
+class Entry(Struct, frozen=True):
+    """What one manifest wants behind one group."""
+
+    group: Group
+    settings: Settings
+    source: str
+    """The manifest's file name."""
+    arn: str | None = None
+    """Set when the entry means one target group only, and not a later one of the same name."""
+    selectors: tuple[Selector, ...] = ()
+    targets: tuple[WantedTarget, ...] = ()
+    owner: str | None = None
+    changed_at: float = 0.0
+    """When the manifest was last written."""
+
+
+class BrokenManifest(Struct, frozen=True):
+    source: str
+    problems: tuple[str, ...]
+    """Each is `file:line:column: what is wrong. The fix.`"""
+    revision: str = ""
+
+
+class Desired(Struct, frozen=True):
+    """The union of the manifests. A broken one wants nothing."""
+
+    groups: Mapping[Group, tuple[Entry, ...]]
+    broken: tuple[BrokenManifest, ...] = ()
+
+    @classmethod
+    def of(cls, entries: Iterable[Entry], broken: Iterable[BrokenManifest] = ()) -> "Desired":
+        groups: dict[Group, tuple[Entry, ...]] = {}
+        for entry in entries:
+            groups[entry.group] = (*groups.get(entry.group, ()), entry)
+        return cls(groups, tuple(broken))
+
+    def entries(self) -> list[Entry]:
+        return [entry for entries in self.groups.values() for entry in entries]
+
+    def observing(self) -> "Desired":
+        """The same state, with nothing enforced."""
+        return Desired.of(
+            (
+                replace(entry, settings=replace(entry.settings, mode=Mode.OBSERVE))
+                for entry in self.entries()
+            ),
+            self.broken,
+        )

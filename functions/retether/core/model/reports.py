@@ -1,0 +1,48 @@
+"""The findings of many groups, and what they add up to."""
+
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.core.model.findings import Finding
+from retether.core.model.reasons import Outcome
+
+
+class Status(StrEnum):
+    IN_SYNC = "in_sync"
+    DRIFT = "drift"
+    INCOMPLETE = "incomplete"
+
+
+class Report(Struct, frozen=True):
+    status: Status
+    findings: list[Finding]
+    checked: int = 0
+    """How many groups the manifests list, or the request names."""
+    unprotected: int | None = None
+    """How many groups are in use and in no manifest. None if they were not counted."""
+    outages: int = 0
+    """How many of the groups checked are in use and have no healthy target, gap or not."""
+
+    @classmethod
+    def of(
+        cls,
+        findings: list[Finding],
+        checked: int = 0,
+        unprotected: int | None = None,
+        outages: int = 0,
+    ) -> Self:
+        return cls(status_of(f.outcome for f in findings), findings, checked, unprotected, outages)
+
+    def worded(self) -> Self:
+        return replace(self, findings=[finding.worded() for finding in self.findings])
+
+
+def status_of(outcomes: Iterable[Outcome]) -> Status:
+    open_outcomes = set(outcomes) - {Outcome.RESTORED}
+    if Outcome.UNKNOWN in open_outcomes:
+        return Status.INCOMPLETE
+    return Status.DRIFT if open_outcomes else Status.IN_SYNC

@@ -1,0 +1,7 @@
+"""What every stored type shares."""
+
+from msgspec import Struct
+
+
+class StoredStruct(Struct, frozen=True, omit_defaults=True):
+    pass

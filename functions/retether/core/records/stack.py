@@ -1,0 +1,44 @@
+"""The records that concern the whole stack."""
+
+from retether.core.model.calls import Call
+from retether.core.model.links import Group
+from retether.core.records.base import StoredStruct
+
+
+class Hold(StoredStruct, frozen=True):
+    """An operator's "leave this alone"."""
+
+    by: str
+    reason: str
+    since: float
+    until: float
+    link: str | None = None
+    """An ASG's name, an id or `id:port`. None holds everything."""
+
+
+class Controls(StoredStruct, frozen=True):
+    """What bears on every group."""
+
+    stop: Hold | None = None
+    blind_removals: tuple[Call, ...] = ()
+
+    def stop_at(self, now: float) -> Hold | None:
+        return self.stop if self.stop and self.stop.until > now else None
+
+
+class SweepState(StoredStruct, frozen=True):
+    running_until: float = 0.0
+    resume_after: Group | None = None
+    finished_at: float = 0.0
+
+
+class Pulse(StoredStruct, frozen=True):
+    """The last heartbeat that came through the queue."""
+
+    at: float = 0.0
+
+
+class Notices(StoredStruct, frozen=True):
+    """Alerts about the installation that were sent, and whose cause remains."""
+
+    sent: tuple[str, ...] = ()

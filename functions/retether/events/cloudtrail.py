@@ -1,0 +1,109 @@
+"""Reads CloudTrail's record of an API call."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from retether.core.model.callers import Caller
+from retether.core.model.calls import Action, Call
+from retether.core.model.links import Group, GroupKind, Link
+
+
+class ApiEvent(Struct, frozen=True):
+    call: Call
+    groups: dict[Group, tuple[Link, ...]] = {}
+    asg: str | None = None
+    """An ASG that was created, updated or deleted, and so bears on any group that selects it."""
+    blind: bool = False
+    """CloudTrail dropped the parameters, so the call could be about anything."""
+
+
+_ACTIONS = {
+    "Register": Action.ADD,
+    "Attach": Action.ADD,
+    "Deregister": Action.REMOVE,
+    "Detach": Action.REMOVE,
+    "Create": Action.CREATE,
+    "Update": Action.UPDATE,
+    "Delete": Action.DELETE,
+}
+
+
+class _Target(Struct):
+    id: str
+    port: int | None = None
+
+
+class _Parameters(Struct, rename="camel"):
+    auto_scaling_group_name: str | None = None
+    target_group_arns: list[str] | None = field(default=None, name="targetGroupARNs")
+    load_balancer_names: list[str] | None = None
+    traffic_sources: list[dict[str, str]] | None = None
+    target_group_arn: str | None = None
+    load_balancer_name: str | None = None
+    name: str | None = None
+    targets: list[_Target] | None = None
+    instances: list[dict[str, str]] | None = None
+
+
+class _Identity(Struct, rename="camel"):
+    arn: str | None = None
+    invoked_by: str | None = None
+
+
+class _Record(Struct, rename="camel"):
+    event_name: str
+    event_time: Annotated[datetime, Meta(tz=True)]
+    event_id: str = field(name="eventID")
+    user_identity: _Identity = field(default_factory=_Identity)
+    user_agent: str | None = None
+    session_credential_from_console: bool = False
+    error_code: str | None = None
+    request_parameters: _Parameters | None = None
+
+
+def parse_record(content: object) -> ApiEvent | None:
+    """None for a call that changed nothing. Raises ValueError if it is not CloudTrail's record."""
+    record = msgspec.convert(content, _Record, strict=False)
+    name, identity, parameters = record.event_name, record.user_identity, record.request_parameters
+    action = next((action for verb, action in _ACTIONS.items() if name.startswith(verb)), None)
+    if record.error_code or action is None:
+        return None
+    caller = Caller.identify(
+        identity.arn or "",
+        record.user_agent or "",
+        identity.invoked_by or "",
+        record.session_credential_from_console,
+    )
+    call = Call(record.event_id, record.event_time.timestamp(), name, action, caller)
+    if parameters is None:
+        return ApiEvent(call, blind=True)
+    touched = list(_touched(name, parameters))
+    groups = {group: links for group, links in touched if group}
+    if action in (Action.ADD, Action.REMOVE):
+        return ApiEvent(call, groups, blind=not any(links for _, links in touched))
+    return ApiEvent(call, groups, parameters.auto_scaling_group_name)
+
+
+def _touched(name: str, given: _Parameters) -> Iterator[tuple[Group | None, tuple[Link, ...]]]:
+    if given.auto_scaling_group_name:
+        for identifier in (
+            *(given.target_group_arns or ()),
+            *(given.load_balancer_names or ()),
+            *(source.get("identifier", "") for source in given.traffic_sources or ()),
+        ):
+            yield (
+                Group.from_identifier(identifier),
+                (Link.attachment(given.auto_scaling_group_name),),
+            )
+    elif given.target_group_arn:
+        links = tuple(Link.target(target.id, target.port) for target in given.targets or ())
+        yield Group.from_identifier(given.target_group_arn), links
+    elif given.load_balancer_name:
+        links = tuple(Link(instance.get("instanceId", "")) for instance in given.instances or ())
+        yield Group(given.load_balancer_name, GroupKind.CLASSIC), links
+    elif given.name and name == "CreateTargetGroup":
+        yield Group(given.name), ()

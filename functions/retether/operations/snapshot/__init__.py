@@ -1,0 +1,1 @@
+"""Makes a manifest of what is registered now."""

@@ -1,0 +1,176 @@
+"""Read, decide, act and read back, for one group. Every entry point comes through here."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from retether.aws.session import Aws
+from retether.core.assess import Assessment, assess
+from retether.core.evidence.recording import record_calls
+from retether.core.evidence.writes import claim, record_errors
+from retether.core.model.calls import Call
+from retether.core.model.desired import Entry
+from retether.core.model.findings import Decision, Finding
+from retether.core.model.gaps import Gap
+from retether.core.model.links import Group, Link
+from retether.core.model.live import GroupInfo, Live
+from retether.core.model.reasons import Reason
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls
+from retether.core.rules.decide import restorable
+from retether.core.situation import Purpose
+from retether.errors import AwsError, ConflictError
+from retether.service.manifests import Manifests
+from retether.service.reading import Reader
+from retether.service.restoring import restore
+from retether.service.store import Store, Stored
+
+MOST_READS = 6
+"""Enough to attach, register members if that fails, read back, and lose a race or two."""
+
+
+class CheckResult(Struct):
+    group: Group
+    stored: Stored[GroupRecord] | None = None
+    assessment: Assessment | None = None
+    """None unless the last look was complete and left nothing to do at once."""
+    written: dict[Link, Gap] = {}
+    error: AwsError | None = None
+
+    def findings(self) -> list[Finding]:
+        name = self.group.name
+        if self.assessment is None:
+            cause = self.error or "It kept changing while it was read"
+            wrote = " Some links were written first." if self.written else ""
+            return [unreadable(name, cause, wrote)]
+        live, restored = self.assessment.live, Decision(Reason.RESTORED, _RESTORED)
+        return [
+            *(
+                Finding.of(name, gap.kind, link.subject(live.port), restored)
+                for link, gap in self.written.items()
+                if live.has(link)
+            ),
+            *(ruling.finding for ruling in self.assessment.rulings),
+        ]
+
+
+_RESTORED = "It is back. Cure what removed it, or it will go again."
+
+
+def unreadable(group: str, cause: object, more: str = "") -> Finding:
+    detail = f"{str(cause).rstrip('.')}.{more} Check the permissions, and try again."
+    return Finding.unknown(group, Reason.READ_FAILED, detail)
+
+
+class Checker:
+    def __init__(
+        self,
+        aws: Aws,
+        manifests: Manifests,
+        store: Store,
+        reader: Reader,
+        purpose: Purpose,
+        *,
+        published: bool = True,
+    ) -> None:
+        self._aws = aws
+        self._manifests = manifests
+        self._store = store
+        self._reader = reader
+        self._purpose = purpose
+        self._published = published
+
+    def check(
+        self,
+        group: Group,
+        entries: Sequence[Entry],
+        calls: Sequence[Call] = (),
+        hints: Collection[str] = (),
+    ) -> CheckResult:
+        """Raises if the holds or the manifests cannot be read, and then writes no further link."""
+        result, known = CheckResult(group), None
+        for _ in range(MOST_READS):
+            stored, controls, live = self._read(result, entries, calls, hints, known)
+            if live is None:
+                break
+            assessment = assess(
+                entries,
+                live,
+                stored.value,
+                controls,
+                self._purpose,
+                published=self._published,
+                just_written=frozenset(result.written),
+            )
+            gaps, known = restorable(assessment.rulings), None
+            if self._purpose is Purpose.AUDIT:
+                result.assessment = assessment
+                break
+            # A conflict means that someone else has acted or learnt something: look again.
+            with suppress(ConflictError):
+                if gaps and live.info:
+                    decided_on = (entries, controls)
+                    entries, controls = self._latest_wishes(group)
+                    if (entries, controls) == decided_on:
+                        self._write(result, stored, assessment, live.info, gaps)
+                        known = live.info
+                elif self._purpose is Purpose.REPAIR_NOW and assessment.confirm_by:
+                    self._aws.clock.sleep_until(
+                        assessment.confirm_by
+                    )  # A person awaits the answer.
+                else:
+                    result.stored = self._store.save(stored, assessment.record)
+                    result.assessment = assessment
+                    break
+        return result
+
+    def _read(
+        self,
+        result: CheckResult,
+        entries: Sequence[Entry],
+        calls: Sequence[Call],
+        hints: Collection[str],
+        known: GroupInfo | None,
+    ) -> tuple[Stored[GroupRecord], Controls, Live | None]:
+        def read_targets() -> Live | None:
+            try:
+                return self._reader.read_targets(result.group, known)
+            except AwsError as error:
+                result.error = error
+                return None
+
+        # The calls are recorded whatever becomes of the read: one of them may be a hold.
+        stored, controls, live = self._aws.threads.together(
+            lambda: self._store.update(GroupRecord(result.group), lambda m: record_calls(m, calls)),
+            self._controls,
+            read_targets,
+        )
+        result.stored = stored
+        try:
+            if live:
+                live = self._reader.complete(live, entries, stored.value, hints)
+        except AwsError as error:
+            result.error, live = error, None
+        return stored, controls, live
+
+    def _latest_wishes(self, group: Group) -> tuple[Sequence[Entry], Controls]:
+        desired, controls = self._aws.threads.together(self._manifests, self._controls)
+        return desired.groups.get(group, ()), controls
+
+    def _controls(self) -> Controls:
+        return self._store.stack_record(Controls).value
+
+    def _write(
+        self,
+        result: CheckResult,
+        stored: Stored[GroupRecord],
+        assessment: Assessment,
+        info: GroupInfo,
+        gaps: list[Gap],
+    ) -> None:
+        now = self._aws.clock.now()
+        claimed = self._store.save(stored, claim(assessment.histories, info, gaps, now))
+        result.written |= {gap.link: gap for gap in gaps}
+        if errors := restore(self._aws, info, assessment.live, gaps, assessment.record.zones):
+            self._store.update(claimed, lambda record: record_errors(record, errors, now))

@@ -1,0 +1,1 @@
+"""Tells accidental removals in a plan from intended ones."""

@@ -1,0 +1,78 @@
+"""What the manifests say about the links that a plan removes."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from retether.core.model.desired import Entry, Selector
+from retether.core.model.links import Group, Link
+from retether.terraform.read.resources import Resource
+from retether.terraform.read.ties import Key, Place, Tie, links_of
+
+
+class Listings:
+    """`own` is this state's manifest, or None if the caller did not say which that is.
+
+    A manifest speaks for `home`, unless `places` has the account and Region that it names.
+    """
+
+    def __init__(
+        self,
+        others: Sequence[Entry] = (),
+        own: Sequence[Entry] | None = None,
+        home: Place | None = None,
+        ports: Mapping[Group, int] | None = None,
+        places: Mapping[str, Place] | None = None,
+    ) -> None:
+        self._places = places or {}
+        self._home = home or Place()
+        self._own = None if own is None else {k for e in own for k in links_of(e, ports or {})}
+        self._own_patterns = _patterns(own or ())
+        self._patterns = _patterns(others)
+        self._named: dict[Key, list[Entry]] = {}
+        for entry in others:
+            for key in links_of(entry, ports or {}):
+                self._named.setdefault(key, []).append(entry)
+
+    def wanted_by(self, tie: Tie, asg: Resource | None) -> str | None:
+        """Another manifest that wants a link. `asg` is its ASG, if that is in the plan."""
+        if not (self._named or self._patterns):
+            return None
+        entries = self._named.get(tie.key, [])
+        # A selector means whatever exists, so it does not miss an ASG that is deleted.
+        if tie.link.is_attachment and not (asg and asg.deleted):
+            entries = entries + [
+                entry
+                for selector, entry in self._patterns.get(tie.site.group, ())
+                if selector.matches(tie.link.id, asg.tags if asg and selector.tags else {})
+            ]
+        return self._first(entries, tie)
+
+    def maybe_wanted_by(self, tie: Tie, asg: Resource | None) -> str | None:
+        """Another manifest whose match depends on an ASG or a group that is not in the plan."""
+        if not (self._named or self._patterns):
+            return None
+        if not tie.link.is_attachment:
+            return self._first(self._named.get((tie.site.group, Link(tie.link.id)), ()), tie)
+        patterns = () if asg else self._patterns.get(tie.site.group, ())
+        return self._first((e for s, e in patterns if s.matches_name(tie.link.id)), tie)
+
+    def never_listed(self, tie: Tie) -> bool:
+        if self._own is None or not tie.site.place.fits(self._home) or tie.key in self._own:
+            return False
+        patterns = self._own_patterns.get(tie.site.group, ()) if tie.link.is_attachment else ()
+        return not any(selector.matches_name(tie.link.id) for selector, _ in patterns)
+
+    def _first(self, entries: Iterable[Entry], tie: Tie) -> str | None:
+        for entry in entries:
+            place = self._places.get(entry.source, self._home)
+            if entry.arn in (None, tie.site.identifier) and tie.site.place.fits(place):
+                return entry.source
+        return None
+
+
+def _patterns(entries: Iterable[Entry]) -> dict[Group, list[tuple[Selector, Entry]]]:
+    found: dict[Group, list[tuple[Selector, Entry]]] = {}
+    for entry in entries:
+        for selector in entry.selectors:
+            if not selector.name:
+                found.setdefault(entry.group, []).append((selector, entry))
+    return found

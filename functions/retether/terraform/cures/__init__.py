@@ -1,0 +1,1 @@
+"""Writes the change to a configuration that stops a kind of churn."""

@@ -1,0 +1,1 @@
+"""Reads Terraform's plans and states."""

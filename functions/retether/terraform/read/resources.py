@@ -1,0 +1,174 @@
+"""The resources that bear on links, read the same way from a plan and from either kind of state."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Raw, Struct
+from msgspec.json import Decoder
+
+from retether.terraform.read.addresses import key_of
+from retether.terraform.read.formats import (
+    NULL,
+    Change,
+    Document,
+    ResourceChange,
+    ShownValues,
+    Tag,
+    Values,
+    decode,
+)
+
+ASG = "aws_autoscaling_group"
+CLASSIC = "aws_elb"
+TARGET_GROUPS = frozenset(("aws_lb_target_group", "aws_alb_target_group"))
+ASG_ATTACHMENTS = frozenset(
+    ("aws_autoscaling_attachment", "aws_autoscaling_traffic_source_attachment")
+)
+ATTACHMENTS = ASG_ATTACHMENTS | {
+    "aws_lb_target_group_attachment",
+    "aws_alb_target_group_attachment",
+    "aws_elb_attachment",
+}
+INLINE_LISTS = {
+    ASG: ("target_group_arns", "load_balancers", "traffic_source"),
+    CLASSIC: ("instances",),
+}
+IDENTIFYING = (
+    "target_group_arn",
+    "lb_target_group_arn",
+    "alb_target_group_arn",
+    "elb",
+    "traffic_source",
+    "autoscaling_group_name",
+    "target_id",
+    "instance",
+    "port",
+)
+"""The attributes of an attachment that say which link it holds."""
+_READ = ATTACHMENTS | TARGET_GROUPS | {ASG, CLASSIC, "aws_instance"}
+
+_VALUES: Decoder[Values | None] = Decoder(Values | None)
+_MARKS: Decoder[dict[str, Any] | bool | None] = Decoder(dict[str, Any] | bool | None)
+_PATHS: Decoder[list[list[Any]] | None] = Decoder(list[list[Any]] | None)
+_TAGS: Decoder[list[Tag | None] | None] = Decoder(list[Tag | None] | None)
+_UNCHANGED = Change(("no-op",))
+
+
+class Resource(Struct, eq=False, gc=False):
+    """One instance. In a state, or outside a targeted plan, it is the same before and after."""
+
+    address: str
+    type: str
+    before: Values | None
+    after: Values | None
+    change: Change = _UNCHANGED
+    is_data: bool = False
+    is_deposed: bool = False
+    is_tainted: bool = False
+    provider: str | None = None
+
+    @property
+    def created(self) -> bool:
+        return "create" in self.change.actions
+
+    @property
+    def deleted(self) -> bool:
+        return "delete" in self.change.actions
+
+    @property
+    def replaced(self) -> bool:
+        return self.created and self.deleted
+
+    @property
+    def creates_first(self) -> bool:
+        return self.change.actions == ("create", "delete")
+
+    @property
+    def replaced_for(self) -> list[str]:
+        """The attributes whose change forces the replacement."""
+        paths = decode(self.change.replace_paths, _PATHS) or ()
+        return sorted({str(path[0]) for path in paths if path})
+
+    @property
+    def tags(self) -> dict[str, str]:
+        tags = decode(self.after.tag, _TAGS) if self.after else None
+        return {tag.key: tag.value or "" for tag in tags or () if tag and tag.key}
+
+    def unknown(self, attribute: str) -> bool:
+        """Whether any of the attribute is known only after the apply."""
+        return _marked(self.change.after_unknown, (attribute,))
+
+    def sensitive(self, attributes: tuple[str, ...]) -> bool:
+        change = self.change
+        return _marked(change.before_sensitive, attributes) or _marked(
+            change.after_sensitive, attributes
+        )
+
+
+def _marked(marks: Raw, attributes: tuple[str, ...]) -> bool:
+    if b"true" not in bytes(marks):
+        return False
+    found = decode(marks, _MARKS)
+    if isinstance(found, dict):
+        return _any_true([found.get(attribute) for attribute in attributes])
+    return bool(found)
+
+
+def _any_true(marks: Any) -> bool:
+    """Marks have the shape of the value, so `[false]` marks nothing."""
+    if isinstance(marks, dict):
+        marks = list(marks.values())
+    return any(map(_any_true, marks)) if isinstance(marks, list) else marks is True
+
+
+def resources_of(document: Document) -> list[Resource]:
+    if not document.is_plan:
+        return [*_stored(document), *_shown(document.values, set())]
+    changed = changes_of(document.resource_changes)
+    # A targeted plan leaves most resources out of its changes. They still want their links.
+    seen = {resource.address for resource in changed if not resource.is_deposed}
+    prior = document.prior_state.values if document.prior_state else None
+    return [*changed, *_shown(prior, seen)]
+
+
+def changes_of(changes: tuple[ResourceChange, ...] | None) -> list[Resource]:
+    found = []
+    for item in changes or ():
+        if item.type not in _READ:
+            continue
+        change = item.change
+        after = decode(change.after, _VALUES)
+        same = change.actions == _UNCHANGED.actions and change.after != NULL
+        found.append(
+            Resource(
+                item.address,
+                item.type,
+                after if same else decode(change.before, _VALUES),
+                after,
+                change,
+                item.mode == "data",
+                item.deposed is not None,
+                item.action_reason == "replace_because_tainted",
+            )
+        )
+    return found
+
+
+def _shown(shown: ShownValues | None, seen: set[str]) -> Iterator[Resource]:
+    for address, item in shown.root_module.walk() if shown else ():
+        if address not in seen and item.type in _READ and item.deposed_key is None:
+            values = decode(item.values, _VALUES)
+            yield Resource(address, item.type, values, values, is_data=item.mode == "data")
+
+
+def _stored(document: Document) -> Iterator[Resource]:
+    for item in document.resources:
+        is_data = item.mode == "data"
+        parts = (item.module, "data" if is_data else None, item.type, item.name)
+        for instance in item.instances if item.type in _READ else ():
+            if instance.deposed is None:
+                address = ".".join(filter(None, parts)) + key_of(instance.index_key)
+                values = decode(instance.attributes, _VALUES)
+                yield Resource(
+                    address, item.type, values, values, is_data=is_data, provider=item.provider
+                )

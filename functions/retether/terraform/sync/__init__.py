@@ -1,0 +1,1 @@
+"""Keeps a generated manifest in step with its state."""

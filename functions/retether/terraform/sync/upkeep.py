@@ -1,0 +1,189 @@
+"""How one apply edits its generated manifest: before it starts, and after it ends either way."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from retether.core.commands import command
+from retether.core.model.desired import Entry, Mode, Selector, Settings, most_cautious
+from retether.core.model.links import Group
+from retether.errors import RetetherError
+from retether.manifest.schema import Manifest, TerraformState
+from retether.manifest.write import manifest_of
+from retether.terraform.check.verdicts import Removal, given_up
+from retether.terraform.read.addresses import steps
+from retether.terraform.read.estate import Estate
+from retether.terraform.read.formats import Document, read_document
+from retether.terraform.read.plan import Plan
+from retether.terraform.read.ties import Claim, Key, Links, Place, Tie, links_of
+from retether.terraform.sync.inventory import Skip, blank, entry_for, take_stock, take_stock_of_plan
+
+HEADING = "Generated from Terraform. `retether terraform apply` rewrites the links, not settings."
+
+
+class State(NamedTuple):
+    stamp: TerraformState
+    estate: Estate
+
+
+def stamp_of(document: Document) -> TerraformState:
+    """Only a raw state says which it is. The first apply adopts a manifest with no lineage."""
+    return TerraformState(lineage=document.lineage or "", serial=document.serial)
+
+
+def read_state(pulled: bytes) -> State:
+    """The output of `state pull`, which is empty before the first apply."""
+    document = read_document(pulled) if pulled.strip() else Document()
+    return State(stamp_of(document), Estate(document))
+
+
+class Upkeep:
+    """Each edit takes the manifest as it is now, so that it can be made again after a conflict."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        removals: Sequence[Removal],
+        before: State,
+        *,
+        name: str,
+        home: Place,
+        mode: Mode | None = None,
+    ) -> None:
+        self.skipped: list[Skip] = []
+        """What the last edit left out of the manifest."""
+        self.ports = plan.estate.ports(home)
+        self._plan, self._before = plan, before
+        self._name, self._home, self._mode = name, home, mode
+        self._removals = [item.claim for item in removals if item.claim.tie.site.place.fits(home)]
+        self._given_up = self._keys(given_up(plan, removals))
+        self._planned, _ = take_stock_of_plan(plan).links(home)
+        self._present, _ = take_stock(before.estate, lambda _: True).links(home)
+        self._listed: Links = {}
+        self._settled: set[Key] = set()
+        self._written: Manifest | None = None
+
+    @property
+    def withdrawn(self) -> set[Key]:
+        return self._listed.keys() & self._given_up
+
+    def withdraw(self, current: Manifest | None) -> Manifest:
+        """Before the apply: without the links that the plan gives up."""
+        stamp = self._before.stamp
+        if self._is_newer(current, stamp):
+            raise RetetherError(
+                f"The manifest {self._name} was made from a newer version of this state. "
+                "Plan again from the current state. If the state was rolled back on purpose, run: "
+                + str(command("retether", "unpublish", self._name))
+            )
+        links = self._links(current)
+        # Added to, since a retry may be reading this very withdrawal, whose answer was lost.
+        self._listed |= links
+        # A manifest of this very serial lacks only what another pipeline has withdrawn.
+        if current is None or current.terraform != stamp:
+            owned = {*self._planned, *(c.tie.key for c in self._removals if not c.inline)}
+            links.update({key: self._present[key] for key in owned & self._present.keys()})
+        kept = {key: link for key, link in links.items() if key not in self._given_up}
+        self._written = self._manifest(current, kept, stamp)
+        return self._written
+
+    def settle(self, current: Manifest | None, after: State) -> Manifest | None:
+        """After a success: what the new state wants. None if a newer state has published."""
+        authored = self._plan.authored
+        links = self._wanted(after, lambda c: (c.resource.address, c.inline) in authored)
+        self._settled = set(links)
+        if self._is_newer(current, after.stamp):
+            return None
+        if current and current != self._written and current.terraform == after.stamp:
+            # The next apply of this state has already begun, and its withdrawals must stand.
+            theirs = self._links(current)
+            links = {key: link for key, link in links.items() if key in theirs}
+        return self._manifest(current, links, after.stamp)
+
+    def salvage(self, current: Manifest | None, after: State) -> Manifest | None:
+        """After a failure: add what the apply made, and what it was to remove and did not."""
+        if self._is_newer(current, after.stamp):
+            return None
+        withdrawn = self.withdrawn
+        unfinished = {(c.tie.key, c.inline) for c in self._removals if c.tie.key in withdrawn}
+        wanted = self._wanted(after, lambda claim: (claim.tie.key, claim.inline) in unfinished)
+        added = {k: link for k, link in wanted.items() if k in withdrawn or k not in self._present}
+        return self._manifest(current, added | self._links(current), after.stamp)
+
+    def dropped(self) -> set[Key]:
+        """After `settle`: the links that this state stopped wanting."""
+        touched = {*self._listed, *(claim.tie.key for claim in self._removals)}
+        return touched - self._keys(self._plan.forgotten) - self._settled
+
+    def strays(self) -> set[Key]:
+        """Those of `dropped` that this plan did not remove, and so may still be in AWS."""
+        return self.dropped() - {claim.tie.key for claim in self._removals}
+
+    def _wanted(self, state: State, vouches: Callable[[Claim], bool]) -> Links:
+        leaving = self._keys([*self._plan.removed, *self._plan.forgotten])
+        configuration = self._plan.estate.configuration
+
+        def owns(claim: Claim) -> bool:
+            key = claim.tie.key
+            if key in self._planned or vouches(claim):
+                return True
+            # An earlier plan added it through a local, which no later plan can see through.
+            path, inline = steps(claim.resource.address), claim.inline or ""
+            still_listed = key in self._listed and key not in leaving
+            return still_listed and bool(configuration.references(path, inline))
+
+        links, self.skipped = take_stock(state.estate, owns, leaving).links(self._home)
+        return links
+
+    def _keys(self, ties: Iterable[Tie]) -> set[Key]:
+        return {tie.key for tie in ties if tie.site.place.fits(self._home)}
+
+    def _is_newer(self, current: Manifest | None, stamp: TerraformState) -> bool:
+        """Raises if the manifest is not this state's to write at all."""
+        if current is None:
+            return False
+        way_out = f"Choose another --name, or run: {command('retether', 'unpublish', self._name)}"
+        if current.terraform is None or _has_patterns(current):
+            raise RetetherError(
+                f"A person wrote links in the manifest {self._name}, so it is never rewritten. "
+                + way_out
+            )
+        if current.terraform.lineage not in ("", stamp.lineage):
+            raise RetetherError(f"The manifest {self._name} belongs to another state. {way_out}")
+        return current.terraform.serial > stamp.serial
+
+    def _links(self, manifest: Manifest | None) -> Links:
+        entries = manifest.entries(self._name) if manifest else ()
+        return {key: link for entry in entries for key, link in links_of(entry, self.ports).items()}
+
+    def _manifest(self, current: Manifest | None, links: Links, stamp: TerraformState) -> Manifest:
+        base = current or blank(self._home)
+        base = replace(base, mode=self._mode or base.mode, terraform=stamp)
+        overriding = [e for e in base.entries(self._name) if e.settings != base.settings]
+        of_link = {key: e.settings for e in overriding for key in links_of(e, self.ports)}
+        of_group: dict[Group, Settings] = {}
+        for entry in overriding:
+            known = of_group.get(entry.group, entry.settings)
+            of_group[entry.group] = most_cautious([known, entry.settings])
+        plain = self._links(base).keys() - of_link.keys()
+        entries = [
+            entry_for(key, link, base.settings)
+            if key in plain
+            else entry_for(key, link, of_link.get(key) or of_group.get(key[0], base.settings))
+            for key, link in links.items()
+        ]
+        # An entry outlives its last link if it has settings, which the next link should get.
+        filled = {group for group, _ in links}
+        gone = {Group.from_identifier(name or "") for name in self._plan.deleted_groups}
+        for group in of_group.keys() - filled - (gone if stamp != self._before.stamp else set()):
+            entries.append(Entry(group, of_group[group], ""))
+        return manifest_of(entries, base)
+
+
+def _has_patterns(manifest: Manifest) -> bool:
+    """A generated file names each group and each ASG by its name alone."""
+    return any(
+        entry.arn or any(selector != Selector(selector.name) for selector in entry.selectors)
+        for entry in manifest.entries("")
+    )
