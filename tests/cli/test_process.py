@@ -166,7 +166,7 @@ def test_expired_credentials_are_one_sentence(box, cli):
 
 
 def test_a_crash_is_not_an_answer(cli, monkeypatch):
-    monkeypatch.setattr("retether.cli.commands.audit.audit", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("retether.operations.audit.audit", lambda *_, **__: 1 / 0)
 
     assert cli("audit").code == 2
 

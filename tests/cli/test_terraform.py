@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from retether.cli.tool import TerraformProgram
+from retether.operations.apply.program import TerraformProgram
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
 from tests.cli.support import deny

@@ -3,7 +3,6 @@
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
 
-from retether.cli.report import Section
 from retether.core.model.findings import Decision, Finding
 from retether.core.model.gaps import Kind
 from retether.core.model.links import Group, Link
@@ -11,6 +10,7 @@ from retether.core.model.live import Asg, Attachment, GroupInfo, Health, Live
 from retether.core.model.reasons import Reason
 from retether.core.model.reports import Report
 from retether.core.records.incident import Cause, Incident, Moment, Step
+from retether.operations.audit import Section
 from retether.sandbox.actors import CONSOLE, TERRAFORM
 from retether.service.audit import Audit, GroupReport
 from tests.support import manifest

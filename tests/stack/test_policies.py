@@ -118,7 +118,9 @@ class TestTakingBack:
             assert tour.serving(fleet) == set(tour.GROUPS)
             return 0
 
-        monkeypatch.setattr("retether.cli.tool.TerraformProgram.apply", drop_every_link)
+        monkeypatch.setattr(
+            "retether.operations.apply.program.TerraformProgram.apply", drop_every_link
+        )
 
         def run(*arns):
             policy = document(box, "pipeline", Manifest="web", TakeBackFrom=",".join(arns))
@@ -152,8 +154,12 @@ class TestTakingBack:
 def stand_in_for_terraform(monkeypatch, planned, *states):
     pulls = map(encoded, states)
     monkeypatch.setenv("RETETHER_TERRAFORM", "true")
-    monkeypatch.setattr("retether.cli.tool.TerraformProgram.show", lambda *_: encoded(planned))
-    monkeypatch.setattr("retether.cli.tool.TerraformProgram.pull_state", lambda _: next(pulls))
+    monkeypatch.setattr(
+        "retether.operations.apply.program.TerraformProgram.show", lambda *_: encoded(planned)
+    )
+    monkeypatch.setattr(
+        "retether.operations.apply.program.TerraformProgram.pull_state", lambda _: next(pulls)
+    )
 
 
 @pytest.mark.parametrize(

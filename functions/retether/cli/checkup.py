@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from retether.cli.connect import Connection
 from retether.cli.output import print_table, progress, say, styled
 from retether.core.text import printable
+from retether.operations.connection import Connection
 from retether.operations.diagnosis import Diagnosis, DiagnosisState
 from retether.operations.doctor import Doctor
 

@@ -2,11 +2,13 @@
 
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NoReturn
 
 from retether.core.text import printable
 from retether.errors import RetetherError
+from retether.manifest.parse import MAX_BYTES
 from retether.manifest.schema import SUFFIXES
 
 STDIN = "-"
@@ -45,6 +47,12 @@ def manifest_files(path: str | Path) -> list[Path]:
             f"Name a folder with files that end in {', '.join(SUFFIXES)}."
         )
     return sorted(found)
+
+
+def read_manifests(path: str, stdin_name: str = "standard input") -> Iterator[tuple[str, bytes]]:
+    """The name and the content of each manifest at a path."""
+    for file in manifest_files(path):
+        yield stdin_name if str(file) == STDIN else str(file), read_input(file, MAX_BYTES + 1)
 
 
 def _unreadable(error: OSError, path: str | Path) -> NoReturn:

@@ -35,6 +35,10 @@ def note(text: str, style: str = "") -> None:
     console(stderr=True).print(styled(text, style))
 
 
+def warn(text: str) -> None:
+    note(text, "yellow")
+
+
 def print_json(value: object) -> None:
     sys.stdout.write(msgspec.json.format(msgspec.json.encode(value), indent=2).decode() + "\n")
 

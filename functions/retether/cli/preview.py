@@ -8,8 +8,8 @@ from retether.cli.report import print_findings
 from retether.core.model.findings import Finding
 from retether.core.model.reasons import Outcome, Reason
 from retether.core.text import count, listing, printable
-from retether.operations.changes import LinkChange, Overlap
-from retether.operations.preview import Preview
+from retether.operations.publish.changes import LinkChange, Overlap
+from retether.operations.publish.preview import Preview
 
 MOST_ROUTINE_ROWS = 20
 """For links added and overlaps. What is withdrawn or repaired is always shown in full."""

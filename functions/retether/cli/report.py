@@ -4,16 +4,14 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import msgspec
-from msgspec import Struct
 
 from retether.cli.options import Exit
 from retether.cli.output import print_json, print_table, say, styled
 from retether.core.model.findings import Finding
 from retether.core.model.reasons import Outcome
 from retether.core.model.reports import Report, Status
-from retether.core.records.incident import Incident
 from retether.core.text import count, markdown_cell
-from retether.service.audit import Audit
+from retether.operations.audit import Section
 
 STYLES = {
     Outcome.UNKNOWN: "magenta",
@@ -30,20 +28,6 @@ _HEADLINES = {
     Status.DRIFT: ("Drift", "red"),
     Status.INCOMPLETE: ("Incomplete", "magenta"),
 }
-
-
-class Section(Struct, frozen=True):
-    """The audit of one profile and Region."""
-
-    audit: Audit
-    profile: str | None = None
-    region: str | None = None
-    incidents: list[Incident] = []
-    incidents_error: str | None = None
-
-    @property
-    def place(self) -> str:
-        return " ".join(filter(None, (self.profile, self.region)))
 
 
 def combined(sections: Sequence[Section]) -> Report:

@@ -12,10 +12,11 @@ from retether.aws.session import Aws
 from retether.aws.table import Table
 from retether.cli.output import console, say
 from retether.cli.page import render
-from retether.cli.report import Section, summary
+from retether.cli.report import summary
 from retether.core.records.incident import Step
 from retether.core.text import count, listing
 from retether.errors import RetetherError
+from retether.operations.audit import Section
 from retether.sandbox.actors import BACKSTAGE, CONSOLE, TERRAFORM
 from retether.sandbox.fleet import Fleet
 from retether.sandbox.options import ACCOUNT, Options

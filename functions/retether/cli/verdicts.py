@@ -1,19 +1,13 @@
 """What `check-plan` and `terraform apply` share in their output."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from retether.cli.output import note, print_table, say, styled
-from retether.core.model.desired import BrokenManifest
+from retether.cli.output import print_table, say, styled
 from retether.core.text import listing, printable
 from retether.terraform.check.report import Row, fixes, summary
 from retether.terraform.check.verdicts import Verdict
 
 _STYLES = {Verdict.CHURN: "bold red", Verdict.UNDECIDABLE: "yellow", Verdict.INTENDED: "green"}
-
-
-def warn_of(broken: Iterable[BrokenManifest]) -> None:
-    for manifest in broken:
-        note(f"{manifest.source} is broken, so what it wants is not counted.", "yellow")
 
 
 def print_verdicts(rows: Sequence[Row]) -> None:

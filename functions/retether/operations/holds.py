@@ -1,10 +1,86 @@
 """Places and releases holds."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 
-from retether.core.model.desired import Entry
-from retether.core.model.links import Link
+from msgspec import Struct
+from msgspec.structs import replace
+
+from retether.core.evidence.holds import held_names, place, release_holds
+from retether.core.model.desired import Desired, Entry
+from retether.core.model.links import Group, GroupKind, Link
 from retether.core.model.live import Live
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, Hold
+from retether.core.text import suggestion
+from retether.errors import AwsError, RetetherError
+from retether.events.notes import Check, SweepRequest
+from retether.operations.connection import Connection
+from retether.service.reading import Reader
+
+
+class Released(Struct, frozen=True):
+    ended_a_hold: bool
+    still_held: Sequence[str]
+
+
+def hold_everything(connection: Connection, seconds: int, reason: str) -> Hold:
+    """Turn the stop switch on."""
+    store, hold = connection.store, _new_hold(connection, None, seconds, reason)
+    store.update(Controls(), lambda controls: replace(controls, stop=hold))
+    return hold
+
+
+def hold_group(
+    connection: Connection,
+    name: str,
+    link: str | None,
+    seconds: int,
+    reason: str,
+    warn: Callable[[str], None],
+) -> Hold:
+    """Hold a group, or only one of its links."""
+    store, hold = connection.store, _new_hold(connection, link, seconds, reason)
+    desired = connection.published_if_readable(warn)
+    groups = _groups_named(name, connection, desired)
+    if hold.link and desired.groups:
+        _require_link(hold.link, groups, connection, desired)
+    for group in groups:
+        store.update(GroupRecord(group), lambda record: place(record, hold))
+    if desired.groups and not any(group in desired.groups for group in groups):
+        warn(f"No manifest lists {name}, so retether would not have touched it.")
+    return hold
+
+
+def is_stopped(connection: Connection) -> bool:
+    """Whether the stop switch is on."""
+    store, now = connection.store, connection.aws.clock.now()
+    return store.stack_record(Controls).value.stop_at(now) is not None
+
+
+def release_everything(connection: Connection) -> bool:
+    """Turn the stop switch off, and return whether it was on. Other holds stay."""
+    was_on = is_stopped(connection)
+    connection.store.update(Controls(), lambda controls: replace(controls, stop=None))
+    connection.prompt_worker(SweepRequest())
+    return was_on
+
+
+def release_group(
+    connection: Connection, name: str, link: str | None, warn: Callable[[str], None]
+) -> Iterator[Released]:
+    """Release each group of this name in turn, as the caller iterates.
+
+    There can be two: a target group and a Classic balancer may share a name.
+    """
+    store, now = connection.store, connection.aws.clock.now()
+    link, by = spelt(link), connection.aws.identity.arn
+    for group in _groups_named(name, connection, connection.published_if_readable(warn)):
+        before = store.group_record(group)
+        after = store.update(before, lambda record: release_holds(record, link, by, now)).value
+        connection.prompt_worker(Check(group))
+        still_held = held_names(after, now)
+        yield Released(held_names(before.value, now) != still_held, still_held)
 
 
 def spelt(name: str | None) -> str | None:
@@ -21,3 +97,38 @@ def names_in(entries: Iterable[Entry], live: Live) -> set[str]:
     ]
     named = {selector.name for entry in entries for selector in entry.selectors if selector.name}
     return {*live.asgs, *named, *(n for link in links for n in (link.id, link.subject(live.port)))}
+
+
+def _new_hold(connection: Connection, link: str | None, seconds: int, reason: str) -> Hold:
+    now = connection.aws.clock.now()
+    return Hold(connection.aws.identity.arn, reason, now, now + seconds, spelt(link))
+
+
+def _groups_named(name: str, connection: Connection, desired: Desired) -> list[Group]:
+    """Raises for an unknown name: a hold on a misspelt group would hold nothing."""
+    candidates = [Group(name, kind) for kind in GroupKind]
+    known = [
+        g for g in candidates if g in desired.groups or connection.store.group_record(g).revision
+    ]
+    # A group may be held before its manifest is published.
+    reader = Reader(connection.aws)
+    with suppress(AwsError):
+        known = known or [group for group in candidates if reader.read_targets(group).info]
+    if not known:
+        raise RetetherError(
+            f"There is no group named {name}. {suggestion(name, {g.name for g in desired.groups})}"
+        )
+    return known
+
+
+def _require_link(name: str, groups: list[Group], connection: Connection, desired: Desired) -> None:
+    reader, known = Reader(connection.aws), set()
+    for group in groups:
+        entries, record = desired.groups.get(group, ()), connection.store.group_record(group).value
+        try:
+            live = reader.complete(reader.read_targets(group), entries, record)
+        except AwsError:
+            return  # Accept the name unverified: a hold is needed most when AWS is failing.
+        known |= names_in(entries, live)
+    if name not in known:
+        raise RetetherError(f"{groups[0].name} has no link {name}. {suggestion(name, known)}")

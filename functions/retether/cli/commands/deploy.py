@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from retether.cli.checkup import examine, print_checks
-from retether.cli.connect import Connection
 from retether.cli.options import Profile, Region, StackName, Yes
 from retether.cli.output import confirm, note, print_table, progress, say
 from retether.core.commands import DEFAULT_STACK
+from retether.operations.connection import Connection
 
 if TYPE_CHECKING:
     from retether.aws.deploying import StackEvent

@@ -6,11 +6,11 @@ import msgspec
 import typer
 
 from retether.cli.checkup import examine, print_checks
-from retether.cli.connect import Connection
 from retether.cli.options import Exit, Format, OutputFormat, Profile, Region, StackName
 from retether.cli.output import print_json
 from retether.core.commands import DEFAULT_STACK
 from retether.errors import AwsError
+from retether.operations.connection import Connection
 from retether.operations.diagnosis import DiagnosisState
 
 commands = typer.Typer()

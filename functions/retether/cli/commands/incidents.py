@@ -1,25 +1,22 @@
 """`status`, `history` and `undo`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
-import msgspec
 import typer
 
-from retether.cli.connect import Connection
 from retether.cli.options import Format, OutputFormat, Profile, Region, StackName, Yes
-from retether.cli.output import agrees, can_ask, note, print_json, print_table, say
+from retether.cli.output import agrees, can_ask, note, print_json, print_table, say, warn
 from retether.cli.report import print_findings
 from retether.core.commands import DEFAULT_STACK, command
-from retether.core.evidence.holds import deliberate_holds
 from retether.core.incidents.causes import EXPLANATIONS
-from retether.core.model.findings import Finding
-from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Cause, Incident
-from retether.core.records.stack import Controls, Hold
 from retether.core.text import count, listing, printable, suggestion, timestamp
 from retether.errors import RetetherError
 from retether.events.notes import Check
 from retether.operations import undo as undoing
+from retether.operations.connection import Connection
+from retether.operations.history import find_incident, incident_json, recent_incidents
+from retether.operations.status import read_status
 
 commands = typer.Typer()
 
@@ -32,17 +29,10 @@ def status(
     stack: StackName = DEFAULT_STACK,
 ) -> None:
     """Show the holds, the open incidents and the gaps that the worker knows of."""
-    connection = Connection(profile, region, stack)
-    store, now = connection.store, connection.aws.clock.now()
-    records = [stored.value for _, stored in sorted(store.group_records().items())]
-    stop = store.stack_record(Controls).value.stop_at(now)
-    held = [_operator_hold("*", stop)] if stop else []
-    held += [row for record in records for row in _holds(record, now)]
-    incidents = [m.incident for m in records if m.incident and m.incident.is_open]
-    findings = [*map(Finding.broken, connection.published_if_readable().broken)]
-    findings += [finding for record in records for finding in record.findings]
+    found = read_status(Connection(profile, region, stack), warn)
+    stop, held, incidents, findings = found.stop, found.holds, found.incidents, found.findings
     if output is Format.JSON:
-        stories = list(map(_incident_json, incidents))
+        stories = list(map(incident_json, incidents))
         print_json({"holds": held, "incidents": stories, "findings": findings})
         return
     if stop:
@@ -52,12 +42,7 @@ def status(
         print_table(
             ("group", "link", "until", "why"),
             (
-                (
-                    h["group"],
-                    h["link"] or "all",
-                    h["until"] or "released",
-                    f"{h['reason']} ({h['by']})",
-                )
+                (h.group, h.link or "all", h.until or "released", f"{h.reason} ({h.by})")
                 for h in held
             ),
         )
@@ -84,13 +69,12 @@ def history(
 ) -> None:
     """List incidents, the newest first. Name a group to see their timelines."""
     connection = Connection(profile, region, stack)
-    incidents = connection.store.incidents(connection.aws.clock.now() - days * 86400)
-    incidents = [each for each in incidents if group in (None, each.group.name, each.id)]
+    incidents = recent_incidents(connection, days, group)
     if output is Format.JSON:
-        print_json({"incidents": list(map(_incident_json, incidents))})
+        print_json({"incidents": list(map(incident_json, incidents))})
     elif not incidents:
         say(f"No incident{f' in {group}' if group else ''} in the last {count(days, 'day')}.")
-        listed = {each.name for each in connection.published_if_readable().groups}
+        listed = {each.name for each in connection.published_if_readable(warn).groups}
         if group and group not in listed:
             note(f"No manifest lists {group}. {suggestion(group, listed)}", "yellow")
     elif group is None:
@@ -110,9 +94,7 @@ def undo(
 ) -> None:
     """Hold what one incident restored, and remove it again with your own credentials."""
     connection = Connection(profile, region, stack)
-    found = next((each for each in connection.store.incidents() if each.id == incident), None)
-    if found is None:
-        raise RetetherError(f"There is no incident {incident}. To list them, run: retether history")
+    found = find_incident(connection, incident)
     name = found.group.name
     if undoing.would_cause_outage(connection.aws, found):
         note(f"This leaves {name} with no healthy target.", "bold red")
@@ -124,56 +106,6 @@ def undo(
     say(f"Removed {subjects} from {name}." if removed else f"It had already left {name}.")
     say(f"It is held until it is added back, or until: {command('retether', 'release', name)}")
     say("If it should stay out, take it out of the manifest too.")
-
-
-def _holds(record: GroupRecord, now: float) -> list[dict[str, Any]]:
-    name = record.group.name
-    deliberate = {
-        link: {
-            "group": name,
-            "link": link.subject(record.port),
-            "kind": "deliberate",
-            "by": call.caller.arn,
-            "reason": f"removed with {call.caller.agent or call.caller.tool}",
-            "since": timestamp(call.at),
-            "until": None,
-        }
-        for link, call in deliberate_holds(record)
-    }
-    placed = [_operator_hold(name, hold) for hold in record.holds if hold.until > now]
-    return [*placed, *deliberate.values()]
-
-
-def _operator_hold(group: str, hold: Hold) -> dict[str, Any]:
-    return {
-        "group": group,
-        "link": hold.link,
-        "kind": "operator",
-        "by": hold.by,
-        "reason": hold.reason,
-        "since": timestamp(hold.since),
-        "until": timestamp(hold.until),
-    }
-
-
-def _incident_json(incident: Incident) -> dict[str, Any]:
-    """The public shape, which stays the same whatever becomes of the stored one."""
-    return {
-        "id": incident.id,
-        "group": incident.group.name,
-        "opened": timestamp(incident.opened_at),
-        "open": incident.is_open,
-        "outage": incident.was_outage,
-        "cause": incident.cause,
-        "occurrence": incident.occurrence,
-        "callers": [{"arn": c.arn, "tool": c.agent or c.tool} for c in incident.callers],
-        "restored": [repair.subject for repair in incident.repairs if repair.restored],
-        "findings": msgspec.to_builtins(incident.findings),
-        "timeline": [
-            {"at": timestamp(m.at), "step": m.step, "subjects": m.subjects, "note": m.note}
-            for m in incident.timeline
-        ],
-    }
 
 
 def _print_incidents(incidents: list[Incident]) -> None:

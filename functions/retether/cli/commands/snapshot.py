@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from retether.aws.pacing import ELB_READS_PER_SECOND
-from retether.cli.connect import Connection
 from retether.cli.options import ApiRate, Profile, Region
 from retether.cli.output import note, progress
 from retether.core.model.desired import Mode
@@ -14,6 +13,7 @@ from retether.core.text import count, printable
 from retether.errors import AwsError, RetetherError
 from retether.manifest.schema import VERSION, Manifest
 from retether.manifest.write import dump, manifest_of
+from retether.operations.connection import Connection
 from retether.operations.snapshot.taking import Choice, Snapshot, snapshot
 
 commands = typer.Typer()

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retether.cli.connect import Connection
 from retether.cli.options import Exit, Format, OutputFormat, Profile, Region, StackName, Yes
 from retether.cli.output import confirm, note, print_json, print_table, say, styled
 from retether.core.commands import DEFAULT_STACK
+from retether.operations.connection import Connection
 
 if TYPE_CHECKING:
     from retether.operations.verify.report import Observation, Verification

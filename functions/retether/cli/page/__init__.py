@@ -9,7 +9,7 @@ from retether.cli.page.incidents import time
 from retether.cli.page.markup import Html, tag
 from retether.cli.page.overview import Totals, overview
 from retether.cli.page.places import place
-from retether.cli.report import Section
+from retether.operations.audit import Section
 
 __all__ = ["render"]
 

@@ -7,10 +7,11 @@ from msgspec import Struct
 
 from retether.cli.page.groups import is_outage, needs_attention
 from retether.cli.page.markup import Html, badge, tag
-from retether.cli.report import Section, combined
+from retether.cli.report import combined
 from retether.core.model.reasons import Outcome
 from retether.core.model.reports import Status
 from retether.core.text import count
+from retether.operations.audit import Section
 
 
 class Totals(Struct, frozen=True):

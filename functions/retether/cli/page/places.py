@@ -6,10 +6,10 @@ from retether.cli.page.findings import notice
 from retether.cli.page.groups import group_card, kind_of, needs_attention, worst_first
 from retether.cli.page.incidents import incident_card
 from retether.cli.page.markup import Content, Html, folded, tag
-from retether.cli.report import Section
 from retether.core.model.findings import Finding
 from retether.core.model.links import GroupKind
 from retether.core.model.reasons import Reason
+from retether.operations.audit import Section
 
 UNFOLDED_PROBLEMS = 10
 UNFOLDED_INCIDENTS = 3

@@ -4,7 +4,7 @@ import pytest
 
 from retether.core.model.desired import Selector, WantedTarget
 from retether.core.model.links import Group, Link
-from retether.operations.changes import Changes, LinkChange, Overlap, SettingChange, compare
+from retether.operations.publish.changes import Changes, LinkChange, Overlap, SettingChange, compare
 from tests.core.support import WEB, WEB_ARN, Story, entry
 
 LIVES = {WEB: Story(asgs={"web-1": [], "api-1": []}).read()}

@@ -8,7 +8,7 @@ from retether.aws.session import Aws
 from retether.core.model.desired import Desired, Entry
 from retether.core.model.findings import Finding
 from retether.errors import AwsError
-from retether.operations.changes import Changes, compare
+from retether.operations.publish.changes import Changes, compare
 from retether.service.audit import Progress, audit
 from retether.service.manifests import Manifests
 from retether.service.store import Store

@@ -1,9 +1,8 @@
-"""From a command's options to AWS, the stack and the manifests. Each connects on first use."""
+"""AWS and the deployed stack, as one command reaches them. Each part connects on first use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from pathlib import Path
 
 from retether.aws.bucket import ManifestBucket
 from retether.aws.pacing import ELB_READS_PER_SECOND
@@ -11,16 +10,13 @@ from retether.aws.queue import Queue
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, find_stack
 from retether.aws.table import Table
-from retether.cli.files import STDIN, manifest_files, read_input
-from retether.cli.output import note
 from retether.core.commands import DEFAULT_STACK, Destination
 from retether.core.model.desired import Desired
 from retether.errors import AwsError, RetetherError
 from retether.events.notes import Check, SweepRequest
-from retether.manifest.parse import MAX_BYTES, load
-from retether.manifest.schema import SUFFIXES
+from retether.manifest.parse import load
 from retether.operations.local_rows import LocalRows
-from retether.service.manifests import BucketManifests, Loaded, Manifests, union
+from retether.service.manifests import BucketManifests, Loaded, Manifests
 from retether.service.store import Store
 
 PATIENCE_SECONDS = 120
@@ -37,14 +33,14 @@ class Connection:
     ) -> None:
         self.profile = profile
         self.stack_name = stack
-        self._region = region
+        self.given_region = region
         self._api_rate = api_rate
 
     @cached_property
     def aws(self) -> Aws:
         return Aws(
             profile=self.profile,
-            region=self._region,
+            region=self.given_region,
             read_rate=self._api_rate,
             patience_seconds=PATIENCE_SECONDS,
         )
@@ -96,43 +92,13 @@ class Connection:
         with suppress(AwsError):  # The next sweep would do the same.
             self.queue.send(message)
 
-    def manifests(self, paths: Sequence[str] | None = None) -> Manifests:
-        """Those at the given paths, or else the published ones."""
-        if not paths:
-            return BucketManifests(
-                self.aws, self.bucket, self.account, read_only=self.stack.read_only
-            )
-        sources = [self._in_s3(p) if p.startswith("s3://") else self._on_disk(p) for p in paths]
+    def published(self) -> Manifests:
+        return BucketManifests(self.aws, self.bucket, self.account, read_only=self.stack.read_only)
 
-        def together() -> Desired:
-            parts = [source() for source in sources]
-            broken = (manifest for part in parts for manifest in part.broken)
-            return Desired.of((entry for part in parts for entry in part.entries()), broken)
-
-        return sources[0] if len(sources) == 1 else together
-
-    def published_if_readable(self) -> Desired:
-        """For the commands that must still work on a night when S3 does not."""
+    def published_if_readable(self, warn: Callable[[str], None]) -> Desired:
+        """Warns and returns no groups if S3 fails, for commands that must work without it."""
         try:
-            return self.manifests()()
+            return self.published()()
         except AwsError as error:
-            note(f"The manifests could not be read. {error}", "yellow")
+            warn(f"The manifests could not be read. {error}")
             return Desired({})
-
-    def _on_disk(self, path: str) -> Manifests:
-        desired = union(map(self._load, manifest_files(path)))
-        return lambda: desired
-
-    def _load(self, file: Path) -> Loaded:
-        name = "standard input" if str(file) == STDIN else str(file)
-        return self.load(read_input(file, MAX_BYTES + 1), name)
-
-    def _in_s3(self, address: str) -> Manifests:
-        name, _, key = address.removeprefix("s3://").partition("/")
-        if key.lower().endswith(SUFFIXES):
-            bucket, only = ManifestBucket(self.aws, name, ""), key
-        else:
-            bucket, only = ManifestBucket(self.aws, name, key and key.rstrip("/") + "/"), None
-        if not any(only in (None, item.name) for item in bucket.list(only or "")):
-            raise RetetherError(f"There is no manifest at {address}. Check the address.")
-        return BucketManifests(self.aws, bucket, self.account, only=only)

@@ -1,0 +1,1 @@
+"""Applying a Terraform plan while keeping the state's manifest up to date."""

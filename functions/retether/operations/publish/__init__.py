@@ -1,0 +1,1 @@
+"""Publishing, unpublishing and listing the manifests in the stack's bucket."""
