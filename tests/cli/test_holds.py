@@ -195,6 +195,7 @@ def test_a_stack_that_a_stack_set_named_is_found(box, cli):
         StackName="StackSet-guard-01234567-89ab-cdef-0123-456789abcdef",
         TemplateBody=json.dumps(template),
     )
+    box.run(1)  # A stack has no outputs until its creation is complete.
 
     assert cli("hold", "--all", "--for", "1h", *WHY, "--stack", "guard").code == 0
     assert [hold["group"] for hold in cli("status", "--format", "json").json["holds"]] == ["*"]

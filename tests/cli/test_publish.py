@@ -294,7 +294,8 @@ def test_a_pipeline_that_sees_only_its_own_file_can_publish(box, fleet, publish,
     def is_allowed(call):
         key = call.parameters.get("Key") or call.parameters.get("Prefix", "")
         is_listing = may_list_all and call.operation == "ListObjectsV2"
-        return call.service == "cloudformation" or is_listing or key.startswith("manifests/web")
+        is_own_file = call.service == "s3" and key.startswith("manifests/web")
+        return call.service == "cloudformation" or is_listing or is_own_file
 
     deny(box, lambda call: not is_allowed(call))
     ran = publish(manifest(entry("web", targets=instances)), "--yes")
