@@ -84,11 +84,20 @@ def reasons(box, *groups):
     return {finding["subject"]: finding["reason"] for finding in findings(box, *groups)}
 
 
-def refuse(box, operation, code="AccessDenied"):
-    """Fail every such call until the hook that this returns is removed from `before_call`."""
+def refuse(box, operation=None, code="AccessDenied", *, by=None, function=None, when=None):
+    """Fail every such call until the hook that this returns is removed from `before_call`.
+
+    A call must match all that is given: the operation, the actor `by`, the name of the stack's
+    `function` that makes it, and the predicate `when`.
+    """
 
     def hook(call):
-        if call.operation == operation:
+        if (
+            operation in (None, call.operation)
+            and by in (None, call.actor)
+            and function in (None, call.function)
+            and (when is None or when(call))
+        ):
             raise Fault(code, 403 if code == "AccessDenied" else 400)
 
     box.before_call.append(hook)

@@ -1,17 +1,6 @@
 """What the tests of the commands share."""
 
-from retether.sandbox.sandbox import Fault
 from tests.support import OPERATOR
-
-
-def deny(box, when):
-    """Refuse the operator's calls for which `when` is true."""
-
-    def refuse(call):
-        if call.actor == OPERATOR and when(call):
-            raise Fault("AccessDenied", 403, "The policy does not allow it.")
-
-    box.before_call.append(refuse)
 
 
 def published(box):

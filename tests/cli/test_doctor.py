@@ -2,8 +2,8 @@ import shlex
 
 import pytest
 
-from tests.cli.support import deny, operator_writes
-from tests.support import entry, group_of_instances, protect
+from tests.cli.support import operator_writes
+from tests.support import OPERATOR, entry, group_of_instances, protect, refuse
 
 
 @pytest.fixture
@@ -176,7 +176,7 @@ def test_the_stop_switch_and_read_only_are_notes(box, cli, doctor):
 def test_a_denied_check_does_not_hide_the_others(box, doctor, operation, unknown):
     box.run(300)
     box.client("sqs").send_message(QueueUrl=box.outputs["DeadLetterQueueUrl"], MessageBody="{}")
-    deny(box, lambda call: call.operation == operation)
+    refuse(box, operation, by=OPERATOR)
     code, checks = doctor()
     assert code == 2
     assert states(checks) == {"dead_letters": "failed", **dict.fromkeys(unknown, "unknown")}
@@ -184,6 +184,6 @@ def test_a_denied_check_does_not_hide_the_others(box, doctor, operation, unknown
 
 
 def test_the_trail_is_checked_even_if_the_stack_cannot_be_read(box, doctor):
-    deny(box, lambda call: call.service == "cloudformation")
+    refuse(box, by=OPERATOR, when=lambda call: call.service == "cloudformation")
     code, checks = doctor()
     assert (code, checks["stack"]["state"], "trail" in checks) == (2, "unknown", False)

@@ -1,8 +1,7 @@
 import pytest
 
 from retether.core.text import timestamp
-from tests.cli.support import deny
-from tests.support import entry, manifest
+from tests.support import OPERATOR, entry, manifest, refuse
 
 
 def test_it_lists_each_file_with_its_state(box, fleet, cli):
@@ -12,7 +11,9 @@ def test_it_lists_each_file_with_its_state(box, fleet, cli):
     fleet.publish("elsewhere.json", manifest(region="eu-west-1"))
     fleet.publish("private.yaml", valid)
     fleet.publish("README.md", "Not a manifest.")
-    deny(box, lambda call: call.parameters.get("Key") == "manifests/private.yaml")
+    refuse(
+        box, by=OPERATOR, when=lambda call: call.parameters.get("Key") == "manifests/private.yaml"
+    )
     listed = {file["name"]: file for file in cli("manifests", "--format", "json").json["manifests"]}
     assert {name: file["state"] for name, file in listed.items()} == {
         "elsewhere.json": "broken",

@@ -4,7 +4,7 @@ import pytest
 
 from retether.sandbox.actors import AWS_CLI, TERRAFORM
 from retether.sandbox.samples import build_mixed
-from tests.cli.support import deny, operator_writes, published
+from tests.cli.support import operator_writes, published
 from tests.support import (
     OPERATOR,
     entry,
@@ -12,6 +12,7 @@ from tests.support import (
     group_with_asg,
     manifest,
     protect,
+    refuse,
 )
 
 EMPTY = manifest()
@@ -297,7 +298,7 @@ def test_a_pipeline_that_sees_only_its_own_file_can_publish(box, fleet, publish,
         is_own_file = call.service == "s3" and key.startswith("manifests/web")
         return call.service == "cloudformation" or is_listing or is_own_file
 
-    deny(box, lambda call: not is_allowed(call))
+    refuse(box, by=OPERATOR, when=lambda call: not is_allowed(call))
     ran = publish(manifest(entry("web", targets=instances)), "--yes")
     assert (ran.code, list(published(box))) == (0, ["other.yaml", "web.yaml"])
     assert "The repairs for web are not known." in ran.out

@@ -7,8 +7,8 @@ import yaml
 
 from retether.sandbox.samples import build_mixed
 from retether.sandbox.sandbox import Fault
-from tests.cli.support import deny, operator_calls, operator_writes
-from tests.support import OPERATOR, group_of_instances, group_with_asg
+from tests.cli.support import operator_calls, operator_writes
+from tests.support import OPERATOR, group_of_instances, group_with_asg, refuse
 
 
 class Ecs:
@@ -286,7 +286,7 @@ def test_a_choice_that_fits_nothing_is_an_error(fleet, cli, arguments, message):
 )
 def test_a_failed_read_prints_no_manifest(box, fleet, cli, operation):
     build_mixed(fleet, 4)
-    deny(box, lambda call: call.operation == operation)
+    refuse(box, operation, by=OPERATOR)
     ran = cli("snapshot")
     assert (ran.code, ran.out) == (2, "")
     assert f"{operation} failed" in ran.err

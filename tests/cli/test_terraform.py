@@ -12,8 +12,15 @@ import pytest
 from retether.operations.apply.program import TerraformProgram
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
-from tests.cli.support import deny
-from tests.support import OPERATOR, entry, group_of_instances, group_with_asg, manifest, writes
+from tests.support import (
+    OPERATOR,
+    entry,
+    group_of_instances,
+    group_with_asg,
+    manifest,
+    refuse,
+    writes,
+)
 from tests.terraform.published import published, published_bytes, published_links
 from tests.terraform.support import (
     ATTACHMENT,
@@ -92,7 +99,7 @@ def on_put(box, act):
 
 
 def deny_put(box):
-    deny(box, lambda call: call.operation == "PutObject")
+    refuse(box, "PutObject", by=OPERATOR)
 
 
 def test_an_intended_removal_is_never_undone(cli, box, fleet, removal):
@@ -299,7 +306,7 @@ class TestRepairsMadeMeanwhile:
         }
 
     def test_are_named_when_that_is_denied(self, box, fleet, swap):
-        deny(box, lambda call: call.operation == "DeregisterTargets")
+        refuse(box, "DeregisterTargets", by=OPERATOR)
         ran = swap.run()
         assert ran.code == 2
         assert f"Could not take {swap.old}:80 back out of web" in ran.err
@@ -309,7 +316,7 @@ class TestRepairsMadeMeanwhile:
         assert fleet.registered("web") == {swap.old, swap.new}
 
     def test_may_go_unseen_if_the_history_cannot_be_read(self, box, swap):
-        deny(box, lambda call: call.operation == "Query")
+        refuse(box, "Query", by=OPERATOR)
         ran = swap.run()
         assert ran.code == 2
         assert "retether history" in ran.err

@@ -8,8 +8,8 @@ import pytest
 from retether.handlers.telemetry import Metric
 from retether.sandbox.actors import CONSOLE, TERRAFORM
 from tests.stack.cloudwatch import CloudWatch, alarms_of, metric_of
-from tests.stack.support import ROOT, deny, of_type
-from tests.support import entry, group_with_asg, protect
+from tests.stack.support import ROOT, of_type
+from tests.support import entry, group_with_asg, protect, refuse
 
 
 @pytest.fixture
@@ -54,9 +54,9 @@ def test_a_sweep_that_stops_does_not_clear_an_outage(box, fleet, cloudwatch):
 
 def test_a_sweep_that_fails(box, cloudwatch):
     cloudwatch.watch(20)
-    mend = deny(box, "Sweep", "ListObjectsV2")
+    hook = refuse(box, "ListObjectsV2", function="Sweep")
     assert cloudwatch.watch(15) == {"silent-sweep"}
-    mend()
+    box.before_call.remove(hook)
     cloudwatch.watch(5)
     assert cloudwatch.ringing == set()
 
@@ -104,9 +104,9 @@ def test_a_manifest_that_stays_broken(fleet, cloudwatch):
 @pytest.mark.parametrize(("minutes", "rang"), [(10, set()), (30, {"unreadable-groups"})])
 def test_groups_ring_only_if_they_stay_unreadable(box, cloudwatch, minutes, rang):
     cloudwatch.watch(15)
-    mend = deny(box, "Sweep", "DescribeTargetHealth")
+    hook = refuse(box, "DescribeTargetHealth", function="Sweep")
     assert cloudwatch.watch(minutes) == rang
-    mend()
+    box.before_call.remove(hook)
     cloudwatch.watch(5)
     assert cloudwatch.ringing == set()
 

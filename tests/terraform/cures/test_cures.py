@@ -1,4 +1,4 @@
-"""What each cure says. The tests in real/ prove them by applying them."""
+"""What each cure says. The tests in ../real/ prove them by applying them."""
 
 import pytest
 

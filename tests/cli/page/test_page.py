@@ -6,8 +6,7 @@ import pytest
 from retether.cli.page import render
 from retether.core.incidents.causes import EXPLANATIONS
 from retether.core.records.incident import Cause
-from tests.cli.support import deny
-from tests.page.support import (
+from tests.cli.page.support import (
     MARKUP,
     bad_night,
     cards,
@@ -18,7 +17,7 @@ from tests.page.support import (
     texts,
     tiles,
 )
-from tests.support import manifest
+from tests.support import OPERATOR, manifest, refuse
 
 
 @pytest.fixture
@@ -101,7 +100,7 @@ def test_an_outage_shows_even_when_no_link_is_missing(web, fleet, audit):
 
 
 def test_a_group_that_could_not_be_read_is_never_in_sync(web, box, audit):
-    deny(box, lambda call: call.operation == "DescribeTargetHealth")
+    refuse(box, "DescribeTargetHealth", by=OPERATOR)
 
     page = audit(code=2)
 
@@ -151,7 +150,7 @@ def test_an_empty_fleet_does_not_pass_for_a_protected_one(audit):
 
 
 def test_a_denied_region_comes_first_and_hides_no_other(web, box, audit):
-    deny(box, lambda call: call.region == "eu-west-1")
+    refuse(box, by=OPERATOR, when=lambda call: call.region == "eu-west-1")
 
     page = audit("--region", "us-east-1", "--region", "eu-west-1", code=2)
 

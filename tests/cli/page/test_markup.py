@@ -1,7 +1,7 @@
 import pytest
 
 from retether.cli.page.markup import folded, tag
-from tests.page.support import MARKUP, parsed, text
+from tests.cli.page.support import MARKUP, parsed, text
 
 
 def test_text_and_attributes_stay_text():

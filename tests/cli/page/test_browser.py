@@ -4,9 +4,8 @@ import shutil
 
 import pytest
 
-from tests.cli.support import deny
-from tests.page.support import MARKUP, bad_night
-from tests.support import manifest
+from tests.cli.page.support import MARKUP, bad_night
+from tests.support import OPERATOR, manifest, refuse
 
 pytestmark = pytest.mark.browser
 
@@ -82,7 +81,11 @@ def test_it_is_legible_and_fits(view, box, fleet, cli, visit, tmp_path):
     bad_night(fleet, cli, team=MARKUP + "w" * 150, why=MARKUP)
     fleet.publish("payments.yaml", "version: 1\nmode: enforse\n")
     billing = fleet.identifier("billing")
-    deny(box, lambda call: call.region == "eu-west-1" or billing in call.parameters.values())
+    refuse(
+        box,
+        by=OPERATOR,
+        when=lambda call: call.region == "eu-west-1" or billing in call.parameters.values(),
+    )
 
     page = visit("--region", "us-east-1", "--region", "eu-west-1", **VIEWS[view])
     page.screenshot(path=tmp_path / f"{view}.png", full_page=True)
