@@ -7,7 +7,7 @@ from retether.manifest.parse import parse
 from retether.terraform.check.listings import Listings
 from retether.terraform.check.report import rows_of
 from retether.terraform.check.verdicts import check
-from retether.terraform.read.addresses import steps
+from retether.terraform.read.addresses import split_address
 from retether.terraform.read.formats import read_plan
 from retether.terraform.read.plan import Plan
 from retether.terraform.read.ties import Place
@@ -56,7 +56,7 @@ def change(address, before=None, after=None, actions=None, sensitive=None, paths
     if actions is None:
         updated = "no-op" if before == after else "update"
         actions = ["create" if before is None else "delete" if after is None else updated]
-    kind = steps(address)[-1].block.split(".")
+    kind = split_address(address)[-1].block.split(".")
     return {
         "address": address,
         "mode": "data" if kind[0] == "data" else "managed",
@@ -110,7 +110,7 @@ def state(resources, serial=1, lineage="one", providers=None):
     """A raw state, from each instance's address and attributes."""
     stored = []
     for address, attributes in resources.items():
-        *modules, (block, key) = steps(address)
+        *modules, (block, key) = split_address(address)
         alias = (providers or {}).get(address, "")
         stored.append(
             {

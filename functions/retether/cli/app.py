@@ -67,14 +67,14 @@ def retether(
 
 
 def main() -> None:
-    """Run a command. Exit codes 0 and 1 are answers, so no failure may use them."""
+    """Run a command. Every failure exits 2, because 1 means that a gap or churn was found."""
     try:
         app()
     except RetetherError as error:
         note(str(error), "red")
         sys.exit(Exit.FAILED)
     except SystemExit as exiting:
-        # typer and rich exit 1 when the reader of a pipe has gone.
+        # typer and rich exit 1 on a closed pipe, which a script would take for "found a gap".
         sys.exit(Exit.FAILED if isinstance(exiting.__context__, BrokenPipeError) else exiting.code)
     except Exception:
         traceback.print_exc()

@@ -1,4 +1,4 @@
-"""The doctor's checks, for the commands that show them."""
+"""Runs the doctor and prints its diagnoses, for the commands that show them."""
 
 from collections.abc import Mapping
 
@@ -26,7 +26,7 @@ def print_checks(checks: Mapping[str, Diagnosis]) -> None:
         ("check", "state", "detail"),
         ((name, styled(c.state, _STYLES[c.state]), c.detail) for name, c in checks.items()),
     )
-    # Below the table, where a long command is not wrapped and can be pasted.
+    # Fixes go below the table, where a long command is not wrapped and can be pasted.
     for name, check in checks.items():
         if check.fix:
             say(f"\n{name}: {printable(check.fix)}", _STYLES[check.state])

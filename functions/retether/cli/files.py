@@ -1,4 +1,4 @@
-"""The files that commands are given."""
+"""Reads the files, folders and standard input that commands are given."""
 
 import os
 import sys
@@ -28,7 +28,7 @@ def read_input(path: str | Path, limit: int = -1) -> bytes:
 
 
 def manifest_files(path: str | Path) -> list[Path]:
-    """A file itself, or the manifests anywhere in a folder, apart from hidden ones."""
+    """The path itself if it is a file. For a folder, every manifest below it that is not hidden."""
     if not str(path):
         raise RetetherError("A path is empty. Name a manifest, or a folder of them.")
     if str(path) == STDIN or not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise

@@ -1,4 +1,4 @@
-"""Results go to standard output and everything else to standard error, always as plain text."""
+"""Printing and prompting. Results go to standard output, and everything else to standard error."""
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,7 +16,7 @@ PIPE_WIDTH = 10_000
 
 
 def console(*, stderr: bool = False) -> Console:
-    """Reads no markup, and wraps only on a terminal, so that piped output stays greppable."""
+    """A console that prints text literally. It never wraps piped output, so that grep works."""
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
     if not made.is_terminal:
         made.width = PIPE_WIDTH
@@ -44,9 +44,9 @@ def print_json(value: object) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> None:
-    """No cell is folded, so that ids and commands can be copied whole.
+    """Print a table without wrapping any cell, so that ids and commands can be copied whole.
 
-    If a terminal is too narrow, the last column goes under each row.
+    If the terminal is too narrow, the last column goes on a line of its own under each row.
     """
     lines = [[Text(heading.upper(), "bold") for heading in headings]]
     lines += [[c if isinstance(c, Text) else Text(printable(c)) for c in row] for row in rows]
@@ -68,7 +68,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -
 def agrees(question: str) -> bool:
     try:
         return typer.confirm(printable(question), err=True)
-    except typer.Abort:  # It would exit 1, which is an answer.
+    except typer.Abort:  # Left to typer, this would exit 1, which means "found a gap".
         note("")
         return False
 
@@ -86,7 +86,7 @@ def can_ask() -> bool:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar, on a terminal only. Call what it yields with the number done and the total."""
+    """Show a progress bar, on a terminal only. Yields a function that takes (done, total)."""
     from rich.progress import Progress
 
     errors = console(stderr=True)

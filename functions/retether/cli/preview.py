@@ -1,4 +1,4 @@
-"""The preview of a publish or an unpublish, for people."""
+"""Prints the preview of a publish or an unpublish."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -12,7 +12,7 @@ from retether.operations.publish.changes import LinkChange, Overlap
 from retether.operations.publish.preview import Preview
 
 MOST_ROUTINE_ROWS = 20
-"""For links added and overlaps. What is withdrawn or repaired is always shown in full."""
+"""Limits the rows of added links and of overlaps. Withdrawals and repairs are shown in full."""
 
 
 def print_preview(preview: Preview) -> None:

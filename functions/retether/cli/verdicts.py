@@ -1,4 +1,4 @@
-"""What `check-plan` and `terraform apply` share in their output."""
+"""Prints the verdicts on a plan, for `check-plan` and `terraform apply`."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,7 @@
-"""A tree of text in, the schema's types out.
+"""Converts a tree of text nodes to the schema's types.
 
-`msgspec.convert` would stop at the first fault and knows no positions, so this walks the types.
+`msgspec.convert` would stop at the first fault and could not give its line and column, so this
+module walks the types itself.
 """
 
 import re
@@ -14,7 +15,7 @@ from retether.manifest.problems import Problems, quoted
 from retether.manifest.rules import ITEM_RULES, SECTION_RULES, Rule
 
 Converter = Callable[[Node, str, Problems], Any]
-"""Takes a node and what to call it. Its result means nothing once it has added a problem."""
+"""Takes a node, and the name that messages use for it. If it adds a problem, ignore its result."""
 
 
 def converter(info: inspect.Type, item_rule: Rule | None = None) -> Converter:
@@ -34,11 +35,11 @@ def converter(info: inspect.Type, item_rule: Rule | None = None) -> Converter:
         case inspect.UnionType(types=(short, full)):
             return _short_or_full(converter(short), converter(full))
         case inspect.VarTupleType():
-            return _list(_checked(converter(info.item_type), item_rule))
+            return _list(_with_rule(converter(info.item_type), item_rule))
         case inspect.DictType():
             return _mapping(converter(info.key_type), converter(info.value_type))
         case inspect.StructType():
-            return _checked(_section(info), SECTION_RULES.get(info.cls))
+            return _with_rule(_section(info), SECTION_RULES.get(info.cls))
     raise TypeError(f"manifests cannot hold {info}")
 
 
@@ -177,7 +178,7 @@ def _closest(key: str, known: Sequence[str]) -> str | None:
     return next(iter(get_close_matches(key, known, n=1, cutoff=0.65)), None)
 
 
-def _checked(inner: Converter, rule: Rule | None) -> Converter:
+def _with_rule(inner: Converter, rule: Rule | None) -> Converter:
     if rule is None:
         return inner
 

@@ -1,7 +1,7 @@
 """A JSON Schema for editors, made from the types that parse manifests.
 
-An editor types `012345678901` and `no` by YAML's rules, where retether keeps them as text, so the
-schema admits every type that a valid value can appear to have.
+An editor follows YAML's rules, and takes `012345678901` for a number and `no` for a boolean.
+retether keeps both as text. So the schema accepts numbers and booleans wherever it accepts text.
 """
 
 from inspect import getdoc
@@ -56,7 +56,7 @@ def _describe(info: inspect.Type, definitions: dict[str, Schema]) -> Schema:
                 "pattern": f"^{info.ge}$" if info.ge == info.le else "^[0-9]+$",
             }
         case inspect.EnumType():
-            # The list is what editors offer; the pattern admits any capitals.
+            # Editors offer the list as completions. The pattern also accepts capital letters.
             values = [member.value for member in info.cls]
             any_case = "|".join("".join(f"[{c}{c.upper()}]" for c in value) for value in values)
             return {"anyOf": [{"enum": values}, {"type": "string", "pattern": f"^(?:{any_case})$"}]}
@@ -83,7 +83,7 @@ def _describe(info: inspect.Type, definitions: dict[str, Schema]) -> Schema:
 
 
 def _field(field: inspect.Field, definitions: dict[str, Schema]) -> Schema:
-    """An optional key may be empty, which is also how Terraform writes an unset one."""
+    """An optional key may also be null, which is how Terraform writes one that is not set."""
     schema = _describe(field.type, definitions)
     if field.required:
         return schema

@@ -1,4 +1,4 @@
-"""Changing a manifest that a person wrote, without touching its comments or layout."""
+"""Changes the mode of a manifest that a person wrote, and keeps its comments and layout."""
 
 import re
 
@@ -12,13 +12,14 @@ from retether.manifest.problems import Problems
 
 
 def with_mode(data: bytes, source: str, mode: Mode) -> bytes:
-    """The same bytes, but for the one word that is the top-level mode."""
+    """The same bytes, with only the value of the top-level `mode` replaced."""
     manifest, at = parse(data, source), read_tree(data, Problems(source)).find("mode")
     start = sum(map(len, data.splitlines(keepends=True)[: at.line])) + at.column
     word = rf"(?i)(?<![&\w-]){manifest.mode}\b"
     rest = re.sub(word.encode(), mode.encode(), data[start:], count=1)
     edited = data[:start] + rest
-    # UTF-16 hides the word, and an anchor shares it with entries that must keep their own mode.
+    # The edit can go wrong in two ways. In a UTF-16 file the search finds nothing. And if the value
+    # has a YAML anchor, the entries that refer to it would change mode too.
     if parse(edited, source) != replace(manifest, mode=mode):
         raise RetetherError(f"--mode cannot change {source} safely. Write `mode: {mode}` in it.")
     return edited

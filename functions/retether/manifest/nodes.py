@@ -1,7 +1,7 @@
-"""YAML or JSON in, a tree of text with positions out.
+"""Parses YAML or JSON into a tree of text nodes, each with its line and column.
 
-The tree is built here from libyaml's events. PyYAML's own composer recurses in C, so that deep
-nesting kills the process, and it neither limits aliases nor notices a repeated key.
+The tree is built here from libyaml's events, because PyYAML's own composer is unsafe on bad input:
+deep nesting crashes the process, aliases expand without limit, and a repeated key goes unnoticed.
 """
 
 import json
@@ -16,13 +16,14 @@ from retether.manifest.problems import Problems, quoted
 MAX_BYTES = 8 * 2**20
 MAX_DEPTH = 20
 MAX_NODES = 300_000
-"""Keys, values, lists and mappings, with each alias counted as all that it stands for."""
+"""Counts keys, values, lists and mappings. An alias counts as everything that it expands to."""
 
-_MAX_DIRECTIVES = 100  # libyaml takes quadratic time over them, before its first event.
+_MAX_DIRECTIVES = 100  # libyaml takes quadratic time over %TAG lines, so count them first.
 _TOO_DEEP = f"this is nested over {MAX_DEPTH} deep. Check the brackets."
 _NULLS = frozenset(("", "~", "null", "Null", "NULL"))
 _HARMLESS_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "seq", "map", "merge")}
-# Signs on or just above the line of a syntax error, for causes that libyaml's words do not reveal.
+# Common causes of a syntax error that libyaml's message does not reveal, each with its fix. The
+# patterns are looked for on the line of the error and the two above it.
 _SYNTAX_CAUSES = {
     "^```": "Remove the Markdown fence.",
     "^(?:<{7}|={7}|>{7})": "Resolve the merge conflict.",
@@ -38,12 +39,12 @@ class Node(Struct, gc=False):
     """A scalar is always text or None: only the schema knows which ones are numbers."""
 
     value: "str | list[Node] | dict[str, tuple[Node, Node]] | None"
-    """A mapping holds each key's node beside its value's."""
+    """A mapping is a dict from the key's text to (the key's node, the value's node)."""
     line: int
     column: int
 
     def find(self, *path: str | int) -> "Node":
-        """The node at a path, or the nearest one above it."""
+        """The node at a path. If the path does not exist, the deepest node on it that does."""
         node = self
         for step in path:
             if isinstance(node.value, list) and isinstance(step, int):
@@ -59,7 +60,8 @@ START = Node(None, 0, 0)
 def read_tree(data: bytes, problems: Problems) -> Node:
     if len(data) > MAX_BYTES:
         problems.stop(START, f"the file is over {MAX_BYTES // 2**20} MiB. Split it into several.")
-    # A comment may be in any encoding. A value that lost a character is refused later.
+    # Replace undecodable bytes, since they do no harm in a comment. If one is in a value, the
+    # conversion finds the replacement character and reports it.
     text = data.decode(json.detect_encoding(data), "replace")
     if text.count("%TAG") > _MAX_DIRECTIVES:
         problems.stop(START, "the file is full of %TAG directives. Remove them.")
@@ -85,7 +87,7 @@ def read_tree(data: bytes, problems: Problems) -> Node:
 
 
 def _json_as_yaml(text: str) -> str:
-    """Respell the JSON that libyaml refuses, keeping every token's position."""
+    """Rewrite the JSON that libyaml refuses (tabs, surrogate pairs) without moving any token."""
 
     def join_pairs(string: re.Match[str]) -> str:
         if "\\" not in string[0]:
@@ -118,7 +120,8 @@ def _syntax_message(error: yaml.MarkedYAMLError, text: str, is_json: bool) -> st
 
 class _Composer:
     def __init__(self, source: bytes, problems: Problems) -> None:
-        # Events are typed loosely, since this loop runs for every token and tests their class.
+        # Events are typed as Any. The code tests their exact class for speed, which mypy cannot
+        # follow.
         parser: Any = yaml.CBaseLoader(source)
         self._next = parser.get_event
         self._problems = problems
@@ -126,7 +129,7 @@ class _Composer:
         self._size = 0
 
     def documents(self) -> list[Node]:
-        """Those that hold anything, so that a stray `---` does no harm."""
+        """The documents that are not empty, so that a stray `---` does no harm."""
         found = []
         while type(event := self._next()) is not yaml.StreamEndEvent:
             if type(event) is yaml.DocumentStartEvent:

@@ -1,4 +1,4 @@
-"""Reading a manifest."""
+"""Parses and validates a manifest."""
 
 import re
 from collections.abc import Callable
@@ -31,7 +31,10 @@ def load(
     account: Callable[[], str],
     region: str,
 ) -> list[Entry] | BrokenManifest:
-    """What a file wants in this account and Region. `account` is called only if it names one."""
+    """A file's entries, or its problems if it is invalid or meant for another account or Region.
+
+    `account` may cost a call to AWS, so it is called only if the file names an account.
+    """
     problems = Problems(source)
     try:
         root = read_tree(data, problems)
@@ -58,7 +61,7 @@ def _manifest(root: Node, problems: Problems) -> Manifest:
 
 
 def _refuse_other_formats(root: Node, problems: Problems) -> None:
-    """Their keys are not mistakes, so one message serves better than one for each."""
+    """Stop with one message if this is another kind of file, and not with one for each key."""
     if not isinstance(root.value, dict):
         problems.stop(root, "this is not a manifest. Start it with version: 1 and mode: observe.")
     if "terraform_version" in root.value:

@@ -17,7 +17,7 @@ class ManifestError(RetetherError):
 
 
 class Position(Protocol):
-    """Counted from zero, as YAML's marks are."""
+    """A line and a column, both counted from zero as libyaml does."""
 
     @property
     def line(self) -> int: ...
@@ -32,7 +32,7 @@ class Problems:
         self._source = printable(source)
         self._found: set[tuple[int, int, str]] = set()
         self.count = 0
-        """How many were added, with the repeats that aliases cause."""
+        """Includes repeats: a fault under a YAML anchor is added again for each alias of it."""
 
     def add(self, at: Position, message: str) -> None:
         self._found.add((at.line, at.column, message))

@@ -1,4 +1,4 @@
-"""What can be checked without AWS, beyond each value's own type."""
+"""The validation that needs more than a value's type, and does not need AWS."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -16,7 +16,7 @@ from retether.manifest.schema import (
 )
 
 Faults = Iterator[tuple[tuple[str | int, ...], str]]
-"""Each is the path from the checked value to the fault, and the message."""
+"""Each fault is a path, relative to the value being validated, and a message."""
 
 _ID_AND_PORT = re.compile(r"\[?(?P<id>[0-9a-fA-Fi.:-]{1,45})\]?:(?P<port>[0-9]{1,5})")
 _ID_SHAPES = {
@@ -99,7 +99,7 @@ def _target_group(entry: TargetGroupEntry) -> Faults:
 
 
 def _manifest(manifest: Manifest) -> Faults:
-    """A target listed twice merges, unless the two disagree about how to register it."""
+    """A target may be listed twice, but not with two different zones or QUIC server IDs."""
     seen: dict[tuple[Group, Link, str], str] = {}
     for number, entry in enumerate(manifest.target_groups):
         for index, link, key, value in _details(entry):

@@ -21,7 +21,7 @@ VERSION = 1
 
 
 def _shape(pattern: str, noun: str, fix: str) -> Meta:
-    """Text that must match a pattern, with the words for when it does not."""
+    """Text that must match a pattern. `noun` and `fix` make up the message if it does not."""
     return Meta(pattern=pattern, max_length=2048, extra={"noun": noun, "fix": fix})
 
 
@@ -220,9 +220,9 @@ def _selector(item: str | AsgSelector) -> Selector:
 
 
 def merged(entries: Iterable[Entry]) -> list[Entry]:
-    """One entry for each group, and each link once.
+    """Merge the entries of each group, and list each link once.
 
-    Entries for one group stay apart when their settings differ, so each link keeps its own.
+    Entries with different settings are not merged, so that each link keeps its own settings.
     """
     alike: dict[tuple[Group, str | None, Settings], list[Entry]] = {}
     targets: dict[tuple[Group, Link], WantedTarget] = {}

@@ -20,7 +20,7 @@ from retether.manifest.schema import (
     merged,
 )
 
-# Only what every YAML reader takes for text goes unquoted: words, and IPv4 addresses.
+# Only words and IPv4 addresses go unquoted, because every YAML parser takes those for text.
 _PLAIN = re.compile(r"[A-Za-z][\w./-]*(?: [\w./-]+)*|[0-9]+(?:\.[0-9]+){3}", re.ASCII)
 _KEYWORDS = frozenset(("true", "false", "yes", "no", "y", "n", "on", "off", "null"))
 _ONE_LINE = frozenset(("targets", "tags", "terraform"))
@@ -32,7 +32,8 @@ def manifest_of(entries: Iterable[Entry], base: Manifest) -> Manifest:
     Where two entries give one target different zones or QUIC IDs, the first wins.
     """
     defaults = base.settings
-    # A file has one list of callers, so entries that differ only in theirs must merge.
+    # Callers can be set only for a whole file. Drop them from the entries, so that two entries
+    # which differ only in their callers are merged.
     alike = (
         replace(entry, settings=Settings(entry.settings.mode, entry.settings.settle_seconds))
         for entry in entries
@@ -80,7 +81,8 @@ def _selector(selector: Selector) -> str | AsgSelector:
 def _target(wanted: WantedTarget) -> str | Target:
     link, zone = wanted.link, wanted.availability_zone
     kind = target_type(link.id)
-    # Reads and Terraform states give ports and zones to targets that cannot be registered with one.
+    # AWS and Terraform report a port or a zone even for targets that cannot be registered with one,
+    # such as a Lambda function. A manifest must leave those out.
     target = Target(
         id=link.id,
         port=link.port if link.port and kind is not TargetType.LAMBDA else None,
@@ -119,5 +121,5 @@ def _flow(value: dict[str, Any] | str | int) -> str:
         return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
     if isinstance(value, int) or (_PLAIN.fullmatch(value) and value.lower() not in _KEYWORDS):
         return str(value)
-    # The escapes that `printable` writes are YAML's too.
+    # `printable` writes escapes that are also valid in a quoted YAML string.
     return '"' + printable(value.replace("\\", "\\\\").replace('"', '\\"')) + '"'

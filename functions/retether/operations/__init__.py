@@ -1,1 +1,1 @@
-"""What a person runs. Each takes values and callbacks, and prints nothing."""
+"""The workflows behind the commands. Each takes values and callbacks, and prints nothing."""

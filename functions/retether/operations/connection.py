@@ -20,7 +20,7 @@ from retether.service.manifests import BucketManifests, Loaded, Manifests
 from retether.service.store import Store
 
 PATIENCE_SECONDS = 120
-"""How long a command goes on trying a call that Auto Scaling is too busy for."""
+"""How long a command keeps retrying a call that Auto Scaling refuses because it is busy."""
 
 
 class Connection:
@@ -71,7 +71,11 @@ class Connection:
         return Store(Table(self.aws, self.stack.output("Table")), self.aws.clock)
 
     def store_if_deployed(self) -> Store:
-        """Where a stack exists its holds always apply, so not knowing is not the same as none."""
+        """The stack's store, or an empty one if there is no stack.
+
+        If AWS will not say whether there is a stack, every use of the store fails. An empty store
+        would ignore any holds that the stack has.
+        """
         try:
             return self.store if self.deployed else Store(LocalRows(), self.aws.clock)
         except AwsError as error:
@@ -89,7 +93,7 @@ class Connection:
         return load(data, source, account=self.account, region=self.aws.region)
 
     def prompt_worker(self, message: Check | SweepRequest) -> None:
-        with suppress(AwsError):  # The next sweep would do the same.
+        with suppress(AwsError):  # If this is lost, the next sweep does the same work.
             self.queue.send(message)
 
     def published(self) -> Manifests:

@@ -1,4 +1,4 @@
-"""The result of checking one part of an installation."""
+"""What the doctor found out about one part of an installation."""
 
 from enum import StrEnum
 

@@ -84,12 +84,12 @@ def release_group(
 
 
 def spelt(name: str | None) -> str | None:
-    """A link's name as a person typed it, in the spelling that findings use."""
+    """Normalise a link's name as a person typed it, to the spelling that findings use."""
     return name and Link.target(name.strip()).id
 
 
 def names_in(entries: Iterable[Entry], live: Live) -> set[str]:
-    """Every name by which a hold could cover one of the group's links."""
+    """Every name that `hold --link` accepts for this group: ASGs, ids, and ids with a port."""
     links = [
         *live.targets,
         *(target.link for entry in entries for target in entry.targets),
@@ -110,7 +110,7 @@ def _groups_named(name: str, connection: Connection, desired: Desired) -> list[G
     known = [
         g for g in candidates if g in desired.groups or connection.store.group_record(g).revision
     ]
-    # A group may be held before its manifest is published.
+    # A group may be held before its manifest is published, so look for it in AWS too.
     reader = Reader(connection.aws)
     with suppress(AwsError):
         known = known or [group for group in candidates if reader.read_targets(group).info]

@@ -7,9 +7,10 @@ from retether.errors import RetetherError
 
 
 class LocalRows:
-    """Stands in for the table for one command, when no stack is deployed.
+    """Rows that last for one command.
 
-    If it is not known whether one is, every use fails with the reason: its holds would apply.
+    `failure` is given when AWS would not say whether a stack exists. Every use then raises it,
+    because carrying on with no rows would ignore any holds that the stack has.
     """
 
     def __init__(self, failure: RetetherError | None = None) -> None:

@@ -1,1 +1,1 @@
-"""Terraform plans and states in, links and verdicts out. Nothing here touches a file or AWS."""
+"""Finds the links in Terraform's plans and states, and judges removals. Uses no file and no AWS."""

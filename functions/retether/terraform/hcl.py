@@ -1,4 +1,4 @@
-"""Writing HCL in which text from a plan stays text."""
+"""Writes HCL. Text from a plan is escaped, so that it cannot become code."""
 
 from collections.abc import Iterable, Mapping
 
@@ -29,7 +29,7 @@ def block(header: str, body: Iterable[str]) -> list[str]:
 
 
 def declaration(module: str, address: str, body: Iterable[str]) -> list[str]:
-    """Lines to merge into the resource or module call that `module` declares as `address`."""
+    """A block for the person to merge into the resource or module call at `address` in `module`."""
     kind, _, name = address.rpartition(".")
     labels = (
         f"module {quoted(name)}" if kind == "module" else f"resource {quoted(kind)} {quoted(name)}"

@@ -55,12 +55,12 @@ def pulled(resources, serial=2, **more):
 
 def succeed(document, before, after, current=None, **options):
     edits = upkeep(document, before, **options)
-    return edits.settle(edits.withdraw(current), pulled(after))
+    return edits.after_success(edits.withdraw(current), pulled(after))
 
 
 def fail(document, before, after, current=None):
     edits = upkeep(document, before)
-    return edits.salvage(edits.withdraw(current), pulled(after))
+    return edits.after_failure(edits.withdraw(current), pulled(after))
 
 
 class TestBeforeTheApply:
@@ -152,7 +152,7 @@ class TestAfterASuccess:
 
     def test_a_forgotten_link_is_unlisted_but_not_taken_back(self):
         edits = upkeep(plan(change(ATTACHMENT, attachment(), None, ["forget"])), ON_BLUE)
-        assert links(edits.settle(edits.withdraw(generated(BLUE)), pulled({}))) == set()
+        assert links(edits.after_success(edits.withdraw(generated(BLUE)), pulled({}))) == set()
         assert edits.dropped() == set()
 
     def test_links_of_another_place_stay_out(self):
@@ -161,19 +161,21 @@ class TestAfterASuccess:
             f"{TARGET}[1]": target(I2) | {"target_group_arn": arn("web", account="210987654321")},
         }
         edits = upkeep(plan(), {})
-        assert links(edits.settle(edits.withdraw(None), pulled(abroad | ON_BLUE))) == {"web blue"}
+        assert links(edits.after_success(edits.withdraw(None), pulled(abroad | ON_BLUE))) == {
+            "web blue"
+        }
         assert [skip.address for skip in edits.skipped] == list(abroad)
 
     def test_a_newer_states_manifest_is_left(self):
         edits = upkeep(CUTOVER, ON_BLUE)
         edits.withdraw(generated(BLUE))
-        assert edits.settle(generated(serial=3), pulled(ON_GREEN)) is None
-        assert edits.salvage(generated(serial=3), pulled(ON_GREEN)) is None
+        assert edits.after_success(generated(serial=3), pulled(ON_GREEN)) is None
+        assert edits.after_failure(generated(serial=3), pulled(ON_GREEN)) is None
 
     def test_the_next_applys_withdrawal_stands(self):
         edits = upkeep(CUTOVER, ON_BLUE)
         edits.withdraw(generated(BLUE))
-        assert links(edits.settle(generated(serial=2), pulled(ON_GREEN))) == set()
+        assert links(edits.after_success(generated(serial=2), pulled(ON_GREEN))) == set()
 
 
 class TestAfterAFailure:

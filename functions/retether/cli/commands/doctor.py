@@ -27,7 +27,8 @@ def doctor(
 ) -> None:
     """Check the installation, and give the fix for each fault."""
     connection = Connection(profile, region, stack)
-    # With no stack there is nothing to check. A denial is for each check to report.
+    # Fail at once if there is no stack. If AWS refuses the lookup, carry on: each diagnosis that
+    # needs the stack reports the refusal.
     with suppress(AwsError):
         _ = connection.stack
     checks = examine(connection)

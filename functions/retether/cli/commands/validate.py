@@ -18,7 +18,7 @@ from retether.manifest.parse import MAX_BYTES, ManifestError, parse
 commands = typer.Typer()
 
 
-class Checked(Struct, frozen=True):
+class Validated(Struct, frozen=True):
     file: str
     valid: bool
     problems: tuple[str, ...] = ()
@@ -36,7 +36,7 @@ def validate(
     output: OutputFormat = Format.TABLE,
 ) -> None:
     """Check manifests without AWS."""
-    results = [result for path in dict.fromkeys(paths) for result in _check_all(path)]
+    results = [result for path in dict.fromkeys(paths) for result in _validate_path(path)]
     valid = all(result.valid for result in results)
     if output is Format.JSON:
         print_json({"valid": valid, "files": results})
@@ -52,22 +52,22 @@ def schema() -> None:
     print_json(json_schema())
 
 
-def _check_all(path: str) -> Iterator[Checked]:
+def _validate_path(path: str) -> Iterator[Validated]:
     try:
-        yield from map(_check, manifest_files(path))
+        yield from map(_validate_file, manifest_files(path))
     except RetetherError as error:
-        yield Checked(printable(path), False, (str(error),))
+        yield Validated(printable(path), False, (str(error),))
 
 
-def _check(file: Path) -> Checked:
+def _validate_file(file: Path) -> Validated:
     name = printable(str(file))
     try:
         entries = parse(read_input(file, MAX_BYTES + 1), name).entries(name)
     except ManifestError as error:
-        return Checked(name, False, error.problems)
+        return Validated(name, False, error.problems)
     except RetetherError as error:
-        return Checked(name, False, (str(error),))
-    return Checked(
+        return Validated(name, False, (str(error),))
+    return Validated(
         name,
         True,
         groups=len({entry.group for entry in entries}),
@@ -76,7 +76,7 @@ def _check(file: Path) -> Checked:
     )
 
 
-def _print(result: Checked) -> None:
+def _print(result: Validated) -> None:
     if result.valid:
         say(
             f"{result.file}: valid, with {count(result.groups, 'group')}, "

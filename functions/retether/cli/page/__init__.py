@@ -49,7 +49,7 @@ def _masthead(sections: Sequence[Section]) -> Html:
 
 
 def _filter() -> Html:
-    """The script reveals it, since it does nothing without one."""
+    """The search box. It needs JavaScript, so it stays hidden until the script shows it."""
     hint = "Filter by name, target, tag or reason"
     box = tag("input", type="search", placeholder=hint, aria_label=hint, spellcheck="false")
     return tag("div", "filter", box, tag("output", "soft"), role="search", hidden=True)

@@ -26,14 +26,15 @@ def outcome_and_reason(finding: Finding) -> list[Html]:
 def next_step(finding: Finding) -> Html:
     if finding.command:
         return tag("p", "step", finding.detail, tag("code", "command", str(finding.command)))
-    if finding.reason is Reason.OBSERVE_MODE:  # It quotes no name, so its backticks are ours.
+    if finding.reason is Reason.OBSERVE_MODE:
+        # This text holds no name from AWS or a manifest, so each backtick marks code.
         parts = enumerate(finding.detail.split("`"))
         return tag("p", "step", (tag("code", "", p) if n % 2 else p.strip() for n, p in parts))
     return tag("p", "step", finding.detail)
 
 
 def notice(finding: Finding) -> Html:
-    """For what belongs to no group: a broken manifest, or an account that could not be read."""
+    """A finding that belongs to no group, such as a broken manifest or an unreadable account."""
     title = "Broken manifest" if finding.reason is Reason.MANIFEST_BROKEN else "Could not check"
     subject = finding.subject and tag("code", "name", finding.subject)
     line = tag("p", "line", tag("b", "", title), subject, outcome_and_reason(finding))

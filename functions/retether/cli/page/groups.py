@@ -1,4 +1,4 @@
-"""One group: a line that sums it up, which unfolds into load balancer → group → links."""
+"""One group's card: a summary line that unfolds into a drawing of its balancers and links."""
 
 from collections import Counter
 

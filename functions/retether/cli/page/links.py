@@ -1,4 +1,4 @@
-"""What is behind a group, and what should be: the gaps first, then ASGs, then targets."""
+"""Draws a group's links: the gaps first, then the attached ASGs, then the other targets."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ MOST_TAGS = 4
 _NOUNS = {Kind.ATTACHMENT: "ASG", Kind.TARGET: "target", Kind.MEMBER: "ASG member"}
 
 State = tuple[str, str]
-"""A target's subject, and a word for how it is."""
+"""A target's name as findings show it, and its state, such as "healthy" or "absent"."""
 
 
 def branches(findings: Sequence[Finding], live: Live | None) -> Iterator[Html]:
@@ -42,7 +42,7 @@ def branches(findings: Sequence[Finding], live: Live | None) -> Iterator[Html]:
 
 
 def _alike(findings: Iterable[Finding]) -> Iterable[list[Finding]]:
-    """Targets that are absent for one reason share a branch, so a thousand read as one."""
+    """Cluster the targets that are missing for the same reason, to draw each cluster once."""
     clusters: dict[object, list[Finding]] = {}
     for finding in sorted(findings, key=urgency):
         is_target = finding.kind in (Kind.TARGET, Kind.MEMBER)

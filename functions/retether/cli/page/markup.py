@@ -10,7 +10,10 @@ _VOID = {"input", "meta"}
 
 
 class Html(str):
-    """Finished markup. Formatting or joining it gives a plain `str`, which is escaped again."""
+    """Markup that is already escaped.
+
+    Formatting or joining it gives a plain `str`, which would be escaped a second time.
+    """
 
     __slots__ = ()
 
@@ -19,7 +22,11 @@ Content: TypeAlias = "str | Iterable[Content] | None"
 
 
 def tag(name: str, classes: str = "", /, *content: Content, **attributes: str | bool) -> Html:
-    """An element. `aria_label` is written `aria-label`; True is a bare attribute, False none."""
+    """An HTML element.
+
+    The keyword `aria_label` becomes the attribute `aria-label`. An attribute that is True is
+    written without a value, and one that is False is left out.
+    """
     opening = name + (f' class="{_text(classes)}"' if classes else "")
     for key, value in attributes.items():
         if value is not False:
@@ -29,7 +36,7 @@ def tag(name: str, classes: str = "", /, *content: Content, **attributes: str | 
 
 
 def badge(tone: str, label: str) -> Html:
-    """Each tone has a sign of its own as well as a colour."""
+    """A coloured label. The stylesheet adds a symbol, for readers who cannot tell the colours."""
     return tag("span", f"badge {tone}", label)
 
 

@@ -1,4 +1,4 @@
-"""The verdict and the totals, for one place or for all of them."""
+"""The headline and the totals, for one account and Region or for all of them."""
 
 from collections.abc import Sequence
 from typing import Self
@@ -94,6 +94,6 @@ def _meaning(totals: Totals) -> str:
 
 
 def _tile(tone: str, label: str, number: int, exact: bool) -> Html:
-    """A count that may be short never shows as a reassuring zero."""
+    """A total. If it may be too low it shows as "3+", or as "?" in place of a misleading 0."""
     figure = f"{number:,}" if exact else f"{number:,}+" if number else "?"
     return tag("div", tone if number else "", tag("dt", "", label), tag("dd", "", figure))

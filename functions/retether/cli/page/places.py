@@ -19,7 +19,7 @@ MOST_NAMES = 40
 
 
 def place(section: Section, heading: str) -> Iterator[Html]:
-    """`heading` is the element for the title of each part."""
+    """`heading` is the HTML element, such as "h2", for the title of each part."""
 
     def part(title: str, items: Sequence[Html], *content: Content) -> Iterator[Html]:
         if items:

@@ -117,7 +117,7 @@ def _publish(
     *,
     succeeded: bool,
 ) -> None:
-    edit = partial(upkeep.settle if succeeded else upkeep.salvage, after=state)
+    edit = partial(upkeep.after_success if succeeded else upkeep.after_failure, after=state)
     manifest = rewrite(connection.bucket, file, edit)
     if manifest is None:
         narrator.warn(f"A newer version of the state has published {file}, so it stays as it is.")

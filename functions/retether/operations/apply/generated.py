@@ -10,11 +10,11 @@ from retether.service.conflicts import despite_conflicts
 from retether.terraform.sync.upkeep import HEADING
 
 Edit = Callable[[Manifest | None], Manifest | None]
-"""From the manifest as it is now to what it should be, or to None to leave it."""
+"""Takes the current manifest, if any. Returns the new one, or None to leave the file alone."""
 
 
 def rewrite(bucket: ManifestBucket, file: str, edit: Edit) -> Manifest | None:
-    """Make an edit, again if someone else writes first. Returns what the edit last gave."""
+    """Apply an edit, and repeat it if someone else writes first. Returns the edit's last result."""
     return despite_conflicts(lambda: _rewrite(bucket, file, edit))
 
 
@@ -24,6 +24,6 @@ def _rewrite(bucket: ManifestBucket, file: str, edit: Edit) -> Manifest | None:
     edited = edit(current)
     if edited is not None and edited != current:
         data = dump(edited, comments=[HEADING]).encode()
-        parse(data, file)  # A file that the stack cannot read, say for its size, protects nothing.
+        parse(data, file)  # Raises if the stack could not load it, for example if it is too big.
         bucket.put(file, data, replacing=fetched.etag if fetched else None)
     return edited

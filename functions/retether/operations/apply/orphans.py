@@ -1,4 +1,9 @@
-"""Repairs made during an apply, of links that turn out to be wanted by nobody."""
+"""Finds orphans: links that retether restored during an apply, and that nothing wants now.
+
+For example, Terraform detaches an ASG while the manifest still lists it, and retether attaches it
+again. The apply then ends with a state that does not want the attachment. Terraform believes that
+it is gone, so no later apply would remove it.
+"""
 
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +21,7 @@ from retether.terraform.read.ties import Key, links_of
 def find_orphans(
     aws: Aws, store: Store, desired: Desired, dropped: Iterable[Key], since: float
 ) -> dict[Group, list[Repair]]:
-    """Repairs, made since an apply began, of links that it dropped and no manifest wants."""
+    """The repairs since `since` whose link the apply dropped and no manifest wants."""
     by_group: dict[Group, set[Link]] = {}
     for group, link in dropped:
         by_group.setdefault(group, set()).add(link)
@@ -38,14 +43,15 @@ def _orphans(
         asg = asg_of.get(repair.link)
         if _among(repair, named) or (asg and _selected(entries, asg)):
             return False
-        # When AWS refuses an attach during an outage, the worker registers the ASG's members.
+        # If AWS refuses to attach an ASG during an outage, the worker registers its members one by
+        # one. Those are orphans too if the apply dropped the attachment.
         return _among(repair, dropped) or (asg is not None and Link.attachment(asg) in dropped)
 
     return list(filter(is_orphan, repairs))
 
 
 def _asgs_behind(aws: Aws, links: Sequence[Link]) -> dict[Link, str]:
-    """The ASG whose attachment is each link, or would bring it along as a member."""
+    """Map each attachment to its ASG, and each instance to the ASG that it is a member of."""
     targets = {link.id for link in links if not link.is_attachment}
     owners = asgs.owners_of(aws, (i for i in targets if target_type(i) is TargetType.INSTANCE))
     members = {Link(instance): asg for asg, instances in owners.items() for instance in instances}
@@ -53,11 +59,14 @@ def _asgs_behind(aws: Aws, links: Sequence[Link]) -> dict[Link, str]:
 
 
 def _selected(entries: Iterable[Entry], asg: str) -> bool:
-    """Tags are not read, so a selector that needs them gets the benefit of the doubt."""
+    """Whether a selector may match the ASG. Its tags are not read, so they are assumed to match."""
     return any(selector.matches_name(asg) for entry in entries for selector in entry.selectors)
 
 
 def _among(repair: Repair, links: set[Link]) -> bool:
-    """A repair's link leaves out the group's own port, which a manifest or a plan may spell out."""
+    """Whether the repaired link is one of these.
+
+    A repair omits the port when it is the group's own, but a manifest or a plan may give it.
+    """
     spelt_out = (link for link in links if link.id == repair.link.id)
     return repair.link in links or any(link.subject() == repair.subject for link in spelt_out)

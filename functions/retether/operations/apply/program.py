@@ -1,4 +1,4 @@
-"""Running Terraform or OpenTofu."""
+"""Runs Terraform or OpenTofu."""
 
 import os
 import shutil
@@ -45,7 +45,7 @@ class TerraformProgram:
 
     @contextmanager
     def taking_signals(self) -> Iterator[None]:
-        """Signals go to the apply and never stop retether, which has a manifest to put right."""
+        """Pass signals on to the apply, so that retether survives to update the manifest."""
         previous = {number: signal.signal(number, self._on_signal) for number in _PASSED_ON}
         try:
             yield
@@ -54,7 +54,7 @@ class TerraformProgram:
                 signal.signal(number, handler)
 
     def apply(self, plan_file: Path) -> int:
-        """The exit code. A signal that came earlier means that nothing is applied."""
+        """Run the apply and return its exit code. If a signal has already come, apply nothing."""
         if not self._received:
             process = self._start(["apply", str(plan_file.absolute())])
             self._running = process
@@ -79,8 +79,9 @@ class TerraformProgram:
         return output
 
     def _start(self, arguments: list[str], stdout: int | None = None) -> "subprocess.Popen[bytes]":
-        # In retether's session it would get each Ctrl-C twice, from the terminal and passed on,
-        # and a second interrupt makes Terraform quit without saving its state.
+        # Terraform gets its own session. If it shared retether's, one Ctrl-C would reach it twice:
+        # from the terminal, and then from retether passing it on. A second interrupt makes
+        # Terraform quit without saving its state.
         try:
             return subprocess.Popen(
                 [self._binary, *arguments], stdout=stdout, start_new_session=True

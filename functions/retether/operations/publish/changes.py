@@ -1,4 +1,4 @@
-"""What replacing one manifest changes, and where it meets the others."""
+"""Compares a manifest's old and new versions, and finds its overlaps with other manifests."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +12,7 @@ from retether.core.model.links import Group, Link
 from retether.core.model.live import Live
 
 Lives = Mapping[Group, Live]
-"""The groups that could be read. They tell a group's own port, and what a selector matches."""
+"""The groups that could be read from AWS, for their ports and the ASGs that selectors match."""
 
 _Key = tuple[Group, Selector | Link]
 
@@ -53,15 +53,17 @@ def compare(
     before, after = _by_link(old, lives), _by_link(new, lives)
     elsewhere: dict[_Key, list[Entry]] = defaultdict(list)
     for key, entries in _by_link(others, lives).items():
-        for meant in _meanings(key, lives):
+        for meant in _equivalent_keys(key, lives):
             elsewhere[meant] += entries
 
-    def rivals(key: _Key) -> list[Entry]:
-        return [entry for meant in _meanings(key, lives) for entry in elsewhere.get(meant, ())]
+    def other_entries(key: _Key) -> list[Entry]:
+        return [
+            entry for meant in _equivalent_keys(key, lives) for entry in elsewhere.get(meant, ())
+        ]
 
     def change(key: _Key) -> LinkChange:
         kind = Kind.ATTACHMENT if isinstance(key[1], Selector) else Kind.TARGET
-        return LinkChange(key[0].name, kind, _subject(key, lives), _sources(rivals(key)))
+        return LinkChange(key[0].name, kind, _subject(key, lives), _sources(other_entries(key)))
 
     return Changes(
         [change(key) for key in after if key not in before],
@@ -70,13 +72,13 @@ def compare(
         [
             Overlap(key[0].name, _subject(key, lives), _sources(theirs), _prevailing(ours + theirs))
             for key, ours in after.items()
-            if (theirs := rivals(key))
+            if (theirs := other_entries(key))
         ],
     )
 
 
 def _by_link(entries: Iterable[Entry], lives: Lives) -> dict[_Key, list[Entry]]:
-    """The entries that want each link, each cut down to that link's own target."""
+    """For each link, the entries that want it, with all their other targets removed."""
     wanted: dict[_Key, list[Entry]] = defaultdict(list)
     for entry in sorted(entries, key=lambda entry: entry.group):
         group = entry.group
@@ -88,8 +90,11 @@ def _by_link(entries: Iterable[Entry], lives: Lives) -> dict[_Key, list[Entry]]:
     return dict(wanted)
 
 
-def _meanings(key: _Key, lives: Lives) -> Iterator[_Key]:
-    """Two selectors overlap if they are alike, or if they match one ASG now."""
+def _equivalent_keys(key: _Key, lives: Lives) -> Iterator[_Key]:
+    """The key itself and, for a selector, a key for each ASG that it matches now.
+
+    Two selectors overlap if they share one of these keys.
+    """
     yield key
     group, wanted = key
     if isinstance(wanted, Selector) and group in lives:
@@ -103,16 +108,16 @@ def _setting_changes(
 ) -> list[SettingChange]:
     groups: dict[tuple[str, str, str], set[str]] = defaultdict(set)
     for key in before.keys() & after.keys():
-        old, new = _everything_about(before[key]), _everything_about(after[key])
+        old, new = _settings_as_text(before[key]), _settings_as_text(after[key])
         for setting in old:
             if old[setting] != new[setting]:
                 groups[setting, old[setting], new[setting]].add(key[0].name)
     return [SettingChange(*change, sorted(names)) for change, names in sorted(groups.items())]
 
 
-def _everything_about(entries: Sequence[Entry]) -> dict[str, str]:
+def _settings_as_text(entries: Sequence[Entry]) -> dict[str, str]:
     targets = [target for entry in entries for target in entry.targets]
-    return _spelt(most_cautious(entry.settings for entry in entries)) | {
+    return _as_text(most_cautious(entry.settings for entry in entries)) | {
         "owner": _joined(entry.owner for entry in entries),
         "arn": _joined(entry.arn for entry in entries),
         "availability_zone": _joined(target.availability_zone for target in targets),
@@ -121,12 +126,12 @@ def _everything_about(entries: Sequence[Entry]) -> dict[str, str]:
 
 
 def _prevailing(entries: Sequence[Entry]) -> dict[str, str]:
-    each = [_spelt(entry.settings) for entry in entries]
-    winning = _spelt(most_cautious(entry.settings for entry in entries))
+    each = [_as_text(entry.settings) for entry in entries]
+    winning = _as_text(most_cautious(entry.settings for entry in entries))
     return {name: value for name, value in winning.items() if any(s[name] != value for s in each)}
 
 
-def _spelt(settings: Settings) -> dict[str, str]:
+def _as_text(settings: Settings) -> dict[str, str]:
     return {
         "mode": str(settings.mode),
         "settle_seconds": str(settings.settle_seconds),

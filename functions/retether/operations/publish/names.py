@@ -1,4 +1,4 @@
-"""Which manifest a name means."""
+"""Resolves a name that a person typed, such as `web`, to a manifest's file, such as `web.yaml`."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -15,12 +15,12 @@ LONGEST_NAME = 200
 
 
 def file_meant(name: str, files: Collection[str]) -> str | None:
-    """The file of exactly this name, or else the one that only adds a suffix to it."""
+    """The file with exactly this name, or else the one with this name plus a suffix."""
     return name if name in files else _only(name, (file for file in files if _stem(file) == name))
 
 
 def path_meant(name: str, paths: Collection[str]) -> str | None:
-    """The path that ends in this name. Beside `web.yaml`, `team/web.yaml` is someone else's."""
+    """The shallowest path that ends in this name: `web` prefers `web.yaml` to `team/web.yaml`."""
     wanted = PurePath(name).parts
     depths = {
         path: len(PurePath(path).parts)
@@ -31,7 +31,7 @@ def path_meant(name: str, paths: Collection[str]) -> str | None:
 
 
 def published_as(bucket: ManifestBucket, name: str) -> Listed | None:
-    # Listing by prefix keeps within a policy that lets a pipeline see only its own file.
+    # List only this prefix, because a pipeline's policy may let it see only its own file.
     found = {item.name: item for item in bucket.list(name)}
     return found.get(file_meant(name, found) or "")
 
@@ -48,7 +48,7 @@ def fetch(bucket: ManifestBucket, name: str) -> tuple[str, Fetched]:
 def file_for(bucket: ManifestBucket, name: str) -> str:
     """The file to write: the published one that the name means, or else a new YAML one.
 
-    It never makes a twin that differs only in its suffix, since the old one would go on applying.
+    It refuses `web.json` while `web.yaml` is published, because both would then apply.
     """
     if not _NAME.fullmatch(name) or len(name) > LONGEST_NAME:
         raise RetetherError(

@@ -1,4 +1,4 @@
-"""What publishing or withdrawing a manifest would change, and set off. It writes nothing."""
+"""Works out what a publish or an unpublish would change, and which repairs it would start."""
 
 from collections.abc import Sequence
 
@@ -32,7 +32,11 @@ def preview(
     read_only: bool,
     progress: Progress,
 ) -> Preview:
-    """What cannot be read is reported, not raised: a pipeline may see nothing but its own file."""
+    """Writes nothing.
+
+    A failed read is reported and not raised, because a pipeline may be allowed to see only its own
+    file.
+    """
     warnings = ["The stack is ReadOnly, so it only observes."] if read_only else []
     try:
         current = published()
@@ -44,7 +48,8 @@ def preview(
         for other in current.broken
         if other.source != name
     ]
-    # Groups that leave the file count too: its caution may have held back another file's repairs.
+    # Include the groups that leave this file. Its more cautious settings may have been stopping
+    # repairs that another manifest wants, and those would now start.
     touched = {entry.group for entry in (*old, *new)}
     others = [e for e in current.entries() if e.source != name and e.group in touched]
     future = Desired.of([*others, *new])
@@ -53,7 +58,8 @@ def preview(
     if not future.groups:
         return Preview(compare(old, new, others, {}), [], warnings)
     names = {group.name for group in future.groups}
-    # Judged as published, which decides the ASGs that count as successors. An audit saves nothing.
+    # `published=True` makes the audit recognise successor ASGs as the worker would once the file is
+    # published. It is safe, because an audit saves nothing.
     found = audit(aws, lambda: future, store, names, published=True, progress=progress)
     lives = {report.group: report.live for report in found.groups if report.live}
     return Preview(compare(old, new, others, lives), found.report.worded().findings, warnings)

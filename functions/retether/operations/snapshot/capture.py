@@ -1,4 +1,4 @@
-"""What is behind a group now, as a manifest's entry that an audit finds in sync."""
+"""Turns a group's current links into a manifest entry that an audit would find in sync."""
 
 from collections.abc import Iterable, Iterator
 
@@ -22,18 +22,20 @@ class Omission(Struct, frozen=True):
     subject: str | None = None
     """None when the whole group is left out."""
     needs_attention: bool = False
-    """Whether something that should be protected is not."""
+    """True if the omission leaves something unprotected that a person probably wants protected."""
 
     def __str__(self) -> str:
         what = f"{self.subject} in {self.group.name}" if self.subject else self.group.name
         return f"Left out {what}: {self.why}"
 
 
-def across_reads(earlier: Iterable[Asg], later: Iterable[Asg]) -> dict[str, Asg]:
-    """The ASGs, from listings on either side of the target reads.
+def merge_listings(earlier: Iterable[Asg], later: Iterable[Asg]) -> dict[str, Asg]:
+    """Merge two listings of the ASGs, taken before and after the targets were read.
 
-    An instance that came or went in between stays its ASG's, so that it is not taken for a plain
-    target, but is not InService, so that it is not taken for a missing member.
+    Say an instance launches after the first listing, and registers after the targets were read. The
+    second listing shows it InService, so it would look like a missing member. Or it is read as a
+    target, and leaves its ASG before the second listing, so it would look like a plain target. Any
+    instance that differs between the listings therefore stays in its ASG, as "Changing".
     """
     before = {asg.name: asg for asg in earlier}
     asgs = {name: replace(asg, deleting=True) for name, asg in before.items()}
@@ -87,7 +89,8 @@ def _plain_targets(live: Live) -> Iterator[WantedTarget]:
     owners = live.asg_of
     for link in live.targets:
         target, asg = live.details.get(link, WantedTarget(link)), owners.get(link.id)
-        # An attachment covers only the group's own port.
+        # An attachment registers members on the group's own port. One on another port is a plain
+        # target.
         is_member = asg and asg.name in live.attachments and link.port is None
         is_leaving = asg and (asg.deleting or asg.instances[link.id] != "InService")
         if live.has(link) and not is_member and not is_leaving:
@@ -95,7 +98,7 @@ def _plain_targets(live: Live) -> Iterator[WantedTarget]:
 
 
 def _needs_zone(target: WantedTarget, live: Live) -> bool:
-    """AWS reports a zone for every address, but works it out itself for one inside the VPC."""
+    """Only an address outside the VPC needs its zone written, though AWS reports one for all."""
     address = target.link.id
     return target_type(address) is TargetType.IP and (
         target.availability_zone == "all" or address in live.outside_vpc

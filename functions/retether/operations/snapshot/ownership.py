@@ -1,11 +1,14 @@
-"""Groups whose targets an orchestrator chooses. A manifest of them is stale at the next deploy."""
+"""Recognises the groups that ECS or Kubernetes fills.
+
+Their targets change with every deploy, so a manifest of them would soon be wrong.
+"""
 
 from collections.abc import Iterable
 
 ECS = "ECS"
 KUBERNETES = "Kubernetes"
 
-# Not `kubernetes.io/cluster/`: people also put that on the groups that they attach node ASGs to.
+# `kubernetes.io/cluster/` is left out: people also put it on their own groups of node ASGs.
 _TAG_PREFIXES = {
     ECS: ("AmazonECSManaged", "aws:ecs:"),
     KUBERNETES: (

@@ -16,13 +16,13 @@ from retether.core.model.links import GroupKind, TargetType
 from retether.core.model.live import Asg, GroupInfo, Live, asgs_by_instance
 from retether.core.text import suggestion
 from retether.errors import AwsError, RetetherError
-from retether.operations.snapshot.capture import Omission, across_reads, capture
+from retether.operations.snapshot.capture import Omission, capture, merge_listings
 from retether.operations.snapshot.ownership import ownership
 from retether.service.audit import Progress
 
 
 class Choice(Struct, frozen=True):
-    """A group must fit every part that is given."""
+    """Which groups to include. A group must match both the names and the tags, where given."""
 
     names: Collection[str] = ()
     tags: Mapping[str, str] = {}
@@ -35,7 +35,8 @@ class Snapshot(Struct, frozen=True):
 
 
 def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -> Snapshot:
-    # ASGs come first: a group that one of them lists must then be in the later listing.
+    # List the ASGs before the groups. In the other order, a group that was created and attached
+    # between the two listings would be named by an ASG and not be found, and so look deleted.
     earlier = asgs.list_asgs(aws)
     listings = aws.threads.each(lambda kind: groups_of(aws, kind).list_all(), GroupKind)
     existing = sorted((info for found in listings for info in found), key=lambda info: info.group)
@@ -49,7 +50,7 @@ def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -
 
     # A group that has been deleted since the listing has no `info`.
     reads = [(live.info, live) for live in aws.threads.each(read, chosen) if live.info]
-    known = across_reads(earlier, asgs.list_asgs(aws))
+    known = merge_listings(earlier, asgs.list_asgs(aws))
     index = AsgIndex(known.values())
     asg_of = asgs_by_instance(known.values())
     deleted, outside = _deleted(earlier, existing), _outside_vpc(aws, reads)
@@ -58,13 +59,14 @@ def snapshot(aws: Aws, choice: Choice, settings: Settings, progress: Progress) -
         found: tuple[GroupInfo, Live],
     ) -> tuple[Entry | None, list[Omission]]:
         info, live = found
-        # An ASG that is Removing may no longer list the group, and shows only by its instances.
+        # An ASG that is being detached may no longer list the group, so also find ASGs through the
+        # instances that are registered.
         through_targets = (asg_of[link.id] for link in live.targets if link.id in asg_of)
-        bearing = index.bearing_on(info.identifier, ()) | {a.name: a for a in through_targets}
+        related = index.bearing_on(info.identifier, ()) | {a.name: a for a in through_targets}
         live = replace(
             live,
-            asgs=bearing,
-            attachments=asgs.read_attachments(aws, [*bearing.values()], info.identifier),
+            asgs=related,
+            attachments=asgs.read_attachments(aws, [*related.values()], info.identifier),
             outside_vpc=outside.get(info.vpc_id or "", frozenset()),
             deleted_groups=deleted,
         )
@@ -110,7 +112,7 @@ def _ecs_services(aws: Aws) -> dict[str, str]:
     except AwsError as error:
         if not error.denied:
             raise
-        # Most groups that ECS fills have no tag of its own, and their targets look like any other.
+        # Tags are no substitute for asking ECS: most groups that it fills have no ECS tag.
         raise RetetherError(
             f"ecs:{error.operation} was denied, so ECS's tasks could end up in the manifest. Allow "
             "ecs:ListClusters, ecs:ListServices and ecs:DescribeServices, or add --skip-ecs if no "

@@ -9,9 +9,10 @@ from retether.terraform.read.ties import Key, Place, Tie, links_of
 
 
 class Listings:
-    """`own` is this state's manifest, or None if the caller did not say which that is.
+    """Looks up which manifests want a link.
 
-    A manifest speaks for `home`, unless `places` has the account and Region that it names.
+    `own` is this state's manifest, or None if the caller did not say which that is. A manifest
+    applies to the account and Region that `places` gives for it, or else to `home`.
     """
 
     def __init__(
@@ -37,7 +38,7 @@ class Listings:
         if not (self._named or self._patterns):
             return None
         entries = self._named.get(tie.key, [])
-        # A selector means whatever exists, so it does not miss an ASG that is deleted.
+        # A selector by prefix or tag wants only ASGs that exist, so not one that the plan deletes.
         if tie.link.is_attachment and not (asg and asg.deleted):
             entries = entries + [
                 entry
@@ -47,7 +48,7 @@ class Listings:
         return self._first(entries, tie)
 
     def maybe_wanted_by(self, tie: Tie, asg: Resource | None) -> str | None:
-        """Another manifest whose match depends on an ASG or a group that is not in the plan."""
+        """Another manifest that may want a link, by tags or a port that the plan does not show."""
         if not (self._named or self._patterns):
             return None
         if not tie.link.is_attachment:

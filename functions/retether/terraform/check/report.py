@@ -1,4 +1,4 @@
-"""Verdicts as people and pipelines see them."""
+"""Turns verdicts into rows, a summary and a pull request comment."""
 
 from collections.abc import Iterable, Sequence
 
@@ -10,7 +10,11 @@ from retether.terraform.read.resources import IDENTIFYING
 
 HIDDEN = "(sensitive)"
 LONGEST_REPEATED_FIX = 4_000
-"""One shifted list has one cure with a line for every link. Repeating it would be quadratic."""
+"""A longer fix is given only once, and later rows refer to it.
+
+The fix for a shifted list has a line for each link, so repeating it for each link would make the
+output grow quadratically.
+"""
 MARKDOWN_BUDGET = 30_000
 """Characters for the table, and as many for the cures. A GitHub comment holds 65,536."""
 
@@ -29,7 +33,7 @@ class Row(Struct, frozen=True, gc=False):
 
 
 def rows_of(removals: Iterable[Removal]) -> list[Row]:
-    """Churn first. A link that Terraform would not show is not shown here either."""
+    """One row for each removal, churn first. A link that Terraform marks sensitive is hidden."""
     rows = []
     first_with: dict[str, str] = {}
     for removal in sorted(removals, key=lambda removal: _ORDER[removal.verdict]):

@@ -67,12 +67,13 @@ def check(plan: Plan, listings: Listings | None = None) -> list[Removal]:
 
 
 def given_up(plan: Plan, removals: Iterable[Removal]) -> set[Tie]:
-    """The links that this state certainly stops wanting, whoever else may want them."""
+    """The links that this state certainly stops wanting, even if another manifest wants them."""
     kept = (PlanReason.STILL_WANTED, PlanReason.DETACHED_EARLY, PlanReason.UNKNOWN_VALUE)
     return {
         removal.claim.tie
         for removal in removals
-        # A group that is deleted while attached stops its ASG from launching instances.
+        # Always give up the links of a group that is being deleted. If retether attached it again,
+        # the ASG would be left with a deleted group and could not launch instances.
         if removal.reason not in kept or removal.claim.tie.site.identifier in plan.deleted_groups
     }
 
@@ -83,7 +84,7 @@ class _Judge(Struct):
     cures: Cures
 
     def removal(self, tie: Tie, removers: list[Claim]) -> Removal:
-        claim = removers[0] if len(removers) == 1 else min(removers, key=_ownership)
+        claim = removers[0] if len(removers) == 1 else min(removers, key=_attachments_first)
         if wanting := self.plan.wanting(tie):
             return self._still_wanted(removers, claim, wanting)
         successor = self.plan.successor(claim)
@@ -118,7 +119,7 @@ class _Judge(Struct):
         return self._not_churn(claim, holder, handed_over=successor is not None)
 
     def _still_wanted(self, removers: list[Claim], claim: Claim, wanting: list[Claim]) -> Removal:
-        # An inline list that strips a link does so on every apply, so it is cured first.
+        # Prefer to report an inline list that removes the link, because it does so on every apply.
         claim = next((item for item in removers if not item.resource.deleted), claim)
         wanter = next((item for item in wanting if item.resource.created), wanting[0])
         if self._maybe_kept_inline(claim):
@@ -134,7 +135,7 @@ class _Judge(Struct):
         )
 
     def _maybe_kept_inline(self, claim: Claim) -> bool:
-        """Whether a list that is not yet known is built from this link, among other things."""
+        """Whether the list's new value is unknown, but its configuration still names this link."""
         resource = claim.resource
         return bool(
             claim.inline
@@ -145,7 +146,8 @@ class _Judge(Struct):
 
     def _not_churn(self, claim: Claim, holder: Resource | None, *, handed_over: bool) -> Removal:
         asg_goes = holder is not None and holder.type == ASG and holder.deleted
-        # An ASG that overlaps with its replacement cannot share its name.
+        # If the ASG is deleted after its replacement is made, the two have different names. So a
+        # new link that is not yet known cannot turn out to be this one.
         if not (handed_over and asg_goes) and (suspect := self.plan.may_want(claim)):
             return _unknown(claim, suspect)
         if source := self.listings.maybe_wanted_by(claim.tie, holder):
@@ -174,13 +176,13 @@ def _unknown(claim: Claim, suspect: Resource) -> Removal:
     )
 
 
-def _ownership(claim: Claim) -> tuple[bool, bool]:
-    """An attachment owns its link. An inline list may only have absorbed it."""
+def _attachments_first(claim: Claim) -> tuple[bool, bool]:
+    """An attachment owns its link, while an inline list may have copied it on a refresh."""
     return claim.inline is not None, claim.resource.deleted
 
 
 def _survives(resource: Resource) -> bool:
-    """Whether there is still a resource at this address to have kept the link."""
+    """Whether a resource that could have kept the link is still at this address after the apply."""
     return not resource.deleted or (resource.type == ASG and resource.created)
 
 

@@ -1,4 +1,4 @@
-"""The change to the configuration that cures each kind of churn, written for its address."""
+"""Writes the change to the configuration that cures each kind of churn, with real addresses."""
 
 from collections.abc import Callable, Hashable, Iterable
 from functools import cached_property
@@ -7,7 +7,7 @@ from retether.core.commands import command
 from retether.terraform import hcl
 from retether.terraform.cures.rekey import Rekeying
 from retether.terraform.hcl import comment
-from retether.terraform.read.addresses import block_of, steps
+from retether.terraform.read.addresses import block_of, split_address
 from retether.terraform.read.plan import Plan
 from retether.terraform.read.resources import ASG, CLASSIC, INLINE_LISTS, Resource
 from retether.terraform.read.ties import Claim
@@ -17,7 +17,7 @@ _LONGEST_PREFIX = {ASG: 228, CLASSIC: 5}
 
 
 class Cures:
-    """Links that share a cure get the same text, which is written once."""
+    """Each cure's text is cached, because many links can share one."""
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
@@ -41,14 +41,15 @@ class Cures:
             if family := self._rekeying.family(remover, other):
                 return self._once(self._rekeying.cure, family)
             if not (remover.created or other.deleted):
-                return self._once(self._moves, block_of(steps(remover.address)))
+                return self._once(self._moves, block_of(split_address(remover.address)))
         return _text(_forget(remover))
 
     def for_early_detach(self, claim: Claim, successor: Resource) -> str:
         remover = claim.resource
         if successor is remover and (holder := self._replaced_holder(claim)):
             return self._once(self._overlap, holder)
-        # Terraform orders a create before a delete only within one resource, so pair them up.
+        # `create_before_destroy` orders a create and a delete only at one address. So pair each old
+        # resource with its new one, and join the two with a `moved` block.
         pairs: list[tuple[Resource, Resource | None]] = [(remover, successor)]
         for old_asg in self._plan.estate.holders(claim.tie):
             if old_asg.deleted and not (old_asg.created or old_asg is remover):
@@ -96,8 +97,8 @@ class Cures:
     def _overlap(self, holder: Resource) -> list[str]:
         """Let a replaced ASG or Classic load balancer serve until the new one does."""
         lines = [comment("Make the replacement, and attach it, before the old one goes.")]
-        if not holder.creates_first or _own_name(holder):
-            lines += _resource(holder, [*_own_name(holder), *_CREATE_FIRST])
+        if not holder.creates_first or _name_prefix_if_needed(holder):
+            lines += _resource(holder, [*_name_prefix_if_needed(holder), *_CREATE_FIRST])
         for attachment in self._attachments_to(holder):
             follow = [] if attachment.created else [comment(f"Refer to {holder.address}.name.")]
             lines += _resource(attachment, [*follow, *_CREATE_FIRST])
@@ -115,7 +116,11 @@ class Cures:
             "create_before_destroy = true",
             f"ignore_changes        = [{', '.join(lists)}]",
         ]
-        body = [*_own_name(asg), *hcl.arguments(values), *hcl.block("lifecycle", lifecycle)]
+        body = [
+            *_name_prefix_if_needed(asg),
+            *hcl.arguments(values),
+            *hcl.block("lifecycle", lifecycle),
+        ]
         return [note, *_resource(asg, body)]
 
     def _moves(self, block: str) -> list[str]:
@@ -125,10 +130,10 @@ class Cures:
         return lines
 
     def _attachments_to(self, holder: Resource) -> list[Resource]:
-        """One instance of each attachment block that leads to an ASG or Classic balancer."""
+        """One instance from each attachment block that refers to this ASG or Classic balancer."""
         plan = self._plan
         blocks = {
-            block_of(steps(claim.resource.address)): claim.resource
+            block_of(split_address(claim.resource.address)): claim.resource
             for held in self._removed_by.get(holder, ())
             for claim in (*plan.removed[held.tie], *plan.declared.get(held.tie, ()))
             if not claim.inline and claim.resource.after
@@ -142,7 +147,9 @@ class Cures:
         for resource, claims in self._removed_by.items():
             if resource.replaced and not claims[0].inline:
                 for holder in self._plan.estate.holders(claims[0].tie):
-                    found.setdefault(holder, {})[block_of(steps(resource.address))] = resource
+                    found.setdefault(holder, {})[block_of(split_address(resource.address))] = (
+                        resource
+                    )
         return found
 
     @cached_property
@@ -161,7 +168,7 @@ class Cures:
             olds = (claim.resource for claim in claims if not claim.resource.created)
             news = [claim.resource for claim in self._plan.declared.get(tie, ())]
             for old in olds:
-                moves = found.setdefault(block_of(steps(old.address)), {})
+                moves = found.setdefault(block_of(split_address(old.address)), {})
                 for new in news:
                     if new.type == old.type and new.created and not new.deleted:
                         moves[old.address] = new.address
@@ -170,8 +177,8 @@ class Cures:
         return found
 
 
-def _own_name(holder: Resource) -> list[str]:
-    """Two that exist at once cannot share a name."""
+def _name_prefix_if_needed(holder: Resource) -> list[str]:
+    """The line that swaps a fixed name for a prefix, since old and new must exist at once."""
     name = holder.before.name if holder.before else None
     if not (name and holder.after and holder.after.name == name):
         return []
@@ -198,8 +205,9 @@ def _apply_twice(deposed: Resource) -> list[str]:
 
 def _forget(attachment: Resource) -> list[str]:
     note = comment("Take the attachment out of the state, and leave its link in AWS.")
-    path = steps(attachment.address)
-    # A removed block cannot name one instance, nor a resource that is still declared.
+    path = split_address(attachment.address)
+    # A `removed` block cannot name a single instance, or a resource that is still declared. Those
+    # need `state rm`.
     if attachment.created or any(step.key for step in path):
         return [note, comment(str(command("terraform", "state", "rm", attachment.address)))]
     body = [f"from = {block_of(path)}", *hcl.block("lifecycle", ["destroy = false"])]
@@ -211,7 +219,7 @@ def _ignoring(attributes: Iterable[str]) -> list[str]:
 
 
 def _resource(resource: Resource, body: list[str]) -> list[str]:
-    path = steps(resource.address)
+    path = split_address(resource.address)
     return hcl.declaration(block_of(path[:-1]), path[-1].block, body)
 
 

@@ -1,4 +1,8 @@
-"""The cure for a shifted list: key each instance by its link, and move the state to match."""
+"""The cure for a shifted list: key each instance by its link, and move the state to match.
+
+With `count`, taking one item out of a list changes the index of every later item. Terraform then
+replaces all of their attachments, although the links are still wanted.
+"""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -6,14 +10,14 @@ from typing import NamedTuple
 from retether.core.model.links import Group
 from retether.terraform import hcl
 from retether.terraform.hcl import comment
-from retether.terraform.read.addresses import Path, block_of, joined, key_of, steps
+from retether.terraform.read.addresses import Path, block_of, joined, key_of, split_address
 from retether.terraform.read.formats import Values
 from retether.terraform.read.plan import Plan
 from retether.terraform.read.resources import ATTACHMENTS, IDENTIFYING, Resource
 
 
 class Family(NamedTuple):
-    """The instances of one attachment block, and which step of their address shifted."""
+    """The instances of one attachment block. `depth` is the address part whose index shifted."""
 
     block: str
     depth: int
@@ -24,7 +28,7 @@ class Rekeying:
         self._estate = plan.estate
 
     def family(self, remover: Resource, wanter: Resource) -> Family | None:
-        """Set when two instances of one block trade a link and that block's links are shifting."""
+        """The family, if a link moves between two instances of a block whose list has shifted."""
         one, other = self._paths[remover], self._paths[wanter]
         block = self._block_of[remover]
         if block != self._block_of[wanter] or block not in self._shifting:
@@ -79,11 +83,13 @@ class Rekeying:
         counted = self._estate.configuration.counted_over(path)
         source = counted[0] if len(counted) == 1 else "the list"
         if len({self._paths[member][: len(path) - 1] for member in members}) > 1:
-            # Several instances of a module share this block, so no literal fits them all.
+            # Several instances of a module share this block, so one literal list cannot suit them
+            # all.
             used = {*self._estate.configuration.references(path, varying[0])} - {"count.index"}
             if len(varying) == 1 and used == {source}:
                 return f"for_each = toset({source}) # in place of count"
-            # Not valid as it stands: an empty value, if pasted, would remove every link.
+            # `...` is invalid on purpose. A valid but empty placeholder would remove every link if
+            # someone pasted it.
             return f"for_each = ... {comment(f'in place of count: {source}, keyed as below')}"
         afters = [member.after for member in members if member.after]
         known = [after for after in afters if all(_value(after, name) for name in varying)]
@@ -109,7 +115,7 @@ class Rekeying:
             elif len(path) == len(own):
                 lines.append(f"{name} = {value}")
             elif len(path) == len(own) - 1 and len(inputs) == 1 and inputs[0].startswith("var."):
-                lines.append(f"{steps(inputs[0])[0].name} = {value}")
+                lines.append(f"{split_address(inputs[0])[0].name} = {value}")
             else:
                 lines.append(comment(f"Pass {value} to the input that becomes {name}."))
         return lines
@@ -117,7 +123,7 @@ class Rekeying:
     @cached_property
     def _paths(self) -> dict[Resource, Path]:
         resources = self._estate.resources
-        return {item: steps(item.address) for item in resources if item.type in ATTACHMENTS}
+        return {item: split_address(item.address) for item in resources if item.type in ATTACHMENTS}
 
     @cached_property
     def _block_of(self) -> dict[Resource, str]:

@@ -9,7 +9,7 @@ _STEP = re.compile(r'((?:module|(?:data\.)?[\w-]+)\.[\w-]+)(\[(?:\d+|"(?:[^"\\]|
 
 
 class AddressPart(NamedTuple):
-    """A module call or a resource, and the instance's key with its brackets, if it has one."""
+    """One module call or resource in an address. `key` is like `[0]` or `["web"]`, or empty."""
 
     block: str
     key: str = ""
@@ -22,7 +22,7 @@ class AddressPart(NamedTuple):
 Path = tuple[AddressPart, ...]
 
 
-def steps(address: str) -> Path:
+def split_address(address: str) -> Path:
     return tuple(map(AddressPart._make, _STEP.findall(address))) or (AddressPart(address),)
 
 

@@ -1,7 +1,7 @@
 """What a plan's configuration says about a resource's arguments.
 
-A plan records which values an expression refers to, not the expression, and it leaves locals out.
-So this finds some of what an argument names, and avoids guessing at the rest.
+A plan does not record an expression, only the values that it refers to, and it omits locals
+altogether. So this module finds only some of what an argument names. It does not guess the rest.
 """
 
 import re
@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Raw
 from msgspec.json import Decoder
 
-from retether.terraform.read.addresses import AddressPart, Path, block_of, key_of, steps
+from retether.terraform.read.addresses import AddressPart, Path, block_of, key_of, split_address
 from retether.terraform.read.formats import NULL, Document, Part, decode
 from retether.terraform.read.resources import Resource
 
@@ -60,10 +60,10 @@ class Configuration:
 
     def provider(self, address: str) -> str:
         """The provider's name and alias. Old plans put the module's name in front."""
-        return self._block(steps(address)).provider_config_key.rpartition(":")[2]
+        return self._block(split_address(address)).provider_config_key.rpartition(":")[2]
 
     def omits(self, address: str, argument: str) -> bool:
-        block = self._block(steps(address))
+        block = self._block(split_address(address))
         return bool(block.address) and argument not in _object(block.expressions)
 
     def references(self, path: Path, argument: str) -> list[str]:
@@ -73,8 +73,8 @@ class Configuration:
         return _references(_object(self._block(path).count_expression))
 
     def names(self, address: str, argument: str) -> set[str]:
-        """The ARNs, names and ids that an argument leads to."""
-        return set(self._argument(steps(address), argument, (), ""))
+        """The ARNs, names and ids that an argument refers to, following variables and outputs."""
+        return set(self._argument(split_address(address), argument, (), ""))
 
     @cached_property
     def _modules(self) -> dict[str, _Module]:
@@ -100,7 +100,7 @@ class Configuration:
         """Each resource under its own address, and under its address without the last key."""
         found: dict[Path, list[Resource]] = {}
         for resource in self._resources:
-            path = steps(resource.address)
+            path = split_address(resource.address)
             for known_as in {path, (*path[:-1], AddressPart(path[-1].block))}:
                 found.setdefault(known_as, []).append(resource)
         return found
@@ -118,14 +118,15 @@ class Configuration:
         yield from _constants(expression, parts, key)
         references = _references(expression)
         if any(reference.startswith(_REPETITION) for reference in references):
-            # Most likely `collection[each.key]`. The other instances' items are not this one's.
+            # The expression is most likely `collection[each.key]`. Follow only this instance's key,
+            # or the items of every other instance would be counted as its own.
             key = path[-1].key
             references += _references(_object(block.for_each_expression))
         for reference in references:
             yield from self._follow(reference, path[:-1], key)
 
     def _follow(self, reference: str, module: Path, key: str) -> Iterator[str]:
-        first = steps(reference)[0]
+        first = split_address(reference)[0]
         rest = reference[len(first.block) + len(first.key) :]
         parts = tuple(name or index for name, index in _PATH_PART.findall(rest))
         if first.block.startswith("var."):
@@ -154,7 +155,7 @@ class Configuration:
 
 
 def _narrowed(step: AddressPart, parts: tuple[str, ...], key: str) -> AddressPart:
-    """A reference that ends at a resource's name may go on to pick one instance."""
+    """Add the instance's key to a bare reference: `a.b[each.key]` is recorded as just `a.b`."""
     return step if step.key or parts else AddressPart(step.block, key)
 
 
@@ -169,7 +170,10 @@ def _leaves(expression: Any) -> Iterator[dict[str, Any]]:
 
 
 def _references(expression: Any) -> list[str]:
-    """Terraform lists `a.b[0].c`, then `a.b[0]`, then `a.b`. Only the first was written."""
+    """The references as they were written.
+
+    For `a.b[0].c`, Terraform also lists `a.b[0]` and `a.b` straight after it. Those are dropped.
+    """
     written: list[str] = []
     for leaf in _leaves(expression):
         previous = ""

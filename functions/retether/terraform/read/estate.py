@@ -22,7 +22,10 @@ _DEFAULT_PROVIDER_ENDINGS = ('"]', "provider.aws")
 
 
 class Ends(NamedTuple):
-    """What a resource says of one link. An end that is not yet known is None."""
+    """The two ends of one link, as a resource gives them. An end that is not yet known is None.
+
+    `identifier` is the group's ARN or name, and `id` is the target or the ASG.
+    """
 
     identifier: str | None
     id: str | None
@@ -30,8 +33,8 @@ class Ends(NamedTuple):
     inline: str | None = None
 
 
-def items(values: Values, attribute: str) -> tuple[str | None, ...]:
-    """What one of the inline lists holds."""
+def inline_items(values: Values, attribute: str) -> tuple[str | None, ...]:
+    """The items of an inline list, such as an ASG's `target_group_arns`."""
     if attribute == "traffic_source":
         return tuple(
             source.identifier if source else None for source in values.traffic_source or ()
@@ -42,7 +45,7 @@ def items(values: Values, attribute: str) -> tuple[str | None, ...]:
 def ends_of(kind: str, values: Values) -> list[Ends]:
     if kind in ASG_ATTACHMENTS:
         identifier = values.lb_target_group_arn or values.alb_target_group_arn or values.elb
-        sources = items(values, "traffic_source") or (identifier,)
+        sources = inline_items(values, "traffic_source") or (identifier,)
         return [Ends(source, values.autoscaling_group_name, True) for source in sources]
     if kind in ATTACHMENTS:
         identifier = values.target_group_arn or values.elb
@@ -52,7 +55,7 @@ def ends_of(kind: str, values: Values) -> list[Ends]:
         if kind == ASG
         else Ends(values.name, item, False, inline)
         for inline in INLINE_LISTS.get(kind, ())
-        for item in items(values, inline)
+        for item in inline_items(values, inline)
     ]
 
 
@@ -93,7 +96,7 @@ class Estate:
         return values.port or self._ports.get(identifier or "")
 
     def site(self, identifier: str, resource: Resource, values: Values) -> Site | None:
-        """None for what is no group, such as a VPC Lattice traffic source."""
+        """None if the identifier is not a group's, as with a VPC Lattice traffic source."""
         if identifier in self._sites:
             return self._sites[identifier]
         group = Group.from_identifier(identifier)
@@ -103,7 +106,7 @@ class Estate:
         return self._sites[identifier]
 
     def ports(self, home: Place) -> dict[Group, int]:
-        """The own port of each target group in one place."""
+        """The default port of each target group in one account and Region."""
         return {
             group: port
             for arn, port in self._ports.items()
@@ -138,12 +141,12 @@ class Estate:
         return found
 
     def _place(self, resource: Resource, values: Values) -> Place:
-        """A Classic load balancer is known by name alone, so its provider's place stands in."""
+        """Infer a Classic balancer's account and Region from its provider, since it has no ARN."""
         provider = self._provider(resource)
         default = provider in ("", "aws") or provider.endswith(_DEFAULT_PROVIDER_ENDINGS)
-        silent = None if default else UNCLEAR
-        accounts, regions = self._evidence.get(provider, (set(), set()))
-        return Place(_only(accounts) or silent, values.region or _only(regions) or silent)
+        if_unstated = None if default else UNCLEAR
+        accounts, regions = self._places_by_provider.get(provider, (set(), set()))
+        return Place(_only(accounts) or if_unstated, values.region or _only(regions) or if_unstated)
 
     def _provider(self, resource: Resource) -> str:
         if resource.provider is None:
@@ -151,7 +154,7 @@ class Estate:
         return resource.provider
 
     @cached_property
-    def _evidence(self) -> dict[str, tuple[set[str], set[str]]]:
+    def _places_by_provider(self) -> dict[str, tuple[set[str], set[str]]]:
         """The accounts and Regions in which each provider's resources are."""
         found: dict[str, tuple[set[str], set[str]]] = {}
         for resource in self._all:

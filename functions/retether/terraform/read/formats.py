@@ -24,7 +24,7 @@ STATE_VERSION = 4
 
 
 class UnreadableError(RetetherError):
-    """Says what a file is not. It never quotes the file."""
+    """The input is not usable. The message never quotes it, because it may hold secrets."""
 
 
 class Part(Struct, frozen=True, gc=False):
@@ -158,7 +158,7 @@ class Document(Part, frozen=True):
 
 
 def decode(data: Raw | str, decoder: "msgspec.json.Decoder[T]") -> T:
-    # The decoder's own message may quote the input, so neither it nor its traceback goes on.
+    # The decoder's message may quote a secret from the input, so `from None` drops it.
     try:
         return decoder.decode(data)
     except (msgspec.ValidationError, RecursionError):
@@ -173,7 +173,7 @@ _DOCUMENT = msgspec.json.Decoder(Document)
 def read_document(data: bytes) -> Document:
     if data.startswith(b"PK\x03\x04"):
         raise UnreadableError("is a binary plan, not JSON")
-    # Names in AWS are ASCII, so a stray byte can only be in text that is never read.
+    # Names in AWS are ASCII, so an undecodable byte can only be in a field that retether ignores.
     text = data.decode(json.detect_encoding(data), errors="replace")
     if not text or text.isspace():
         raise UnreadableError("is empty")
@@ -201,7 +201,10 @@ def read_plan(data: bytes) -> Document:
 
 @contextmanager
 def explaining(source: str, fix: str) -> Iterator[None]:
-    """Parts of a file are decoded when first needed, so this goes around all work on it."""
+    """Add the file's name and a fix to any UnreadableError.
+
+    Parts of a file are decoded only when first needed, so wrap all the work on it in this.
+    """
     try:
         yield
     except UnreadableError as error:

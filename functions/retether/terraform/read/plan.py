@@ -1,11 +1,11 @@
-"""What a plan does to links: which it removes, which it still wants, and which it cannot name."""
+"""What a plan does to links: which it removes, which it still wants, and which are unknown."""
 
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
 
-from retether.terraform.read.addresses import block_of, steps
-from retether.terraform.read.estate import Ends, Estate, ends_of, items
+from retether.terraform.read.addresses import block_of, split_address
+from retether.terraform.read.estate import Ends, Estate, ends_of, inline_items
 from retether.terraform.read.formats import Document, Values
 from retether.terraform.read.resources import (
     ASG,
@@ -35,11 +35,11 @@ class Plan:
     def __init__(self, document: Document) -> None:
         self.estate = Estate(document)
         self.removed: dict[Tie, list[Claim]] = {}
-        """Each link that the apply takes away, if only for a moment, and what takes it."""
+        """Each link that the apply removes, even briefly, with the claims that remove it."""
         self.declared: dict[Tie, list[Claim]] = {}
-        """What attachments hold afterwards, and the inline lists that the plan sets."""
+        """The links that attachments hold after the apply, or that an `authored` list holds."""
         self.authored: set[tuple[str, str]] = set()
-        """Address and name of each inline list that the plan sets, so that all of it is wanted."""
+        """(address, attribute) of each inline list that the plan sets. All its items are wanted."""
         self.pending: dict[Pattern, list[Resource]] = {}
         self._document = document
         self._named: dict[Resource, dict[Tie, Claim]] = {}
@@ -50,7 +50,7 @@ class Plan:
                 self._read_lists(resource)
 
     def wanting(self, tie: Tie) -> list[Claim]:
-        """What in this plan wants a link once it is applied."""
+        """The claims that still want a link after the apply."""
         return self.declared.get(tie) or [
             claim
             for holder in self.estate.holders(tie)
@@ -58,7 +58,10 @@ class Plan:
         ]
 
     def named(self, holder: Resource) -> dict[Tie, Claim]:
-        """The links in a resource's inline lists that it did not merely absorb on a refresh."""
+        """The links in a resource's inline lists that its configuration names.
+
+        A refresh also copies other owners' links into those lists, so being listed is not enough.
+        """
         if holder not in self._named:
             claims = self.estate.named(holder, self.estate.claims(holder, holder.after))
             self._named[holder] = {claim.tie: claim for claim in claims}
@@ -80,33 +83,36 @@ class Plan:
             pattern = Pattern(identifier, link_id, port, link.is_attachment)
             if (identifier or link_id) and pattern in self.pending:
                 return self.pending[pattern][0]
-            # With neither end known it could be any link, so only the same block's are suspects.
+            # A new link with neither end known would match every removal. So it counts only if it
+            # comes from the same block of the configuration.
             if found := self._pending_blocks.get(
-                (pattern, block_of(steps(claim.resource.address)))
+                (pattern, block_of(split_address(claim.resource.address)))
             ):
                 return found
         return None
 
     def appeared(self, claim: Claim) -> bool:
-        """Whether an inline link turned up since the last apply, so that something else made it."""
+        """Whether an inline link is new since the last apply, so something else made it."""
         last = self._as_last_applied.get(claim.resource.address)
         if last is None or claim.inline is None:
             return False
-        return claim.item not in items(last, claim.inline)
+        return claim.item not in inline_items(last, claim.inline)
 
     def successor(self, claim: Claim) -> Resource | None:
-        """What attaches an ASG that this plan creates, in place of the one that it detaches."""
+        """The resource that attaches a newly created ASG in place of the one being detached."""
         site, resource = claim.tie.site, claim.resource
         if not claim.tie.link.is_attachment:
             return None
         arrivals = self._arrivals.get(site.identifier, {})
         if resource in arrivals or resource in self._arrivals.get(None, {}):
             return resource
-        # While another ASG stays on the group, nothing is waiting for the newcomer.
-        return None if site.identifier in self._served else next(iter(arrivals), None)
+        # If another ASG stays attached, the group keeps serving and does not depend on the new one.
+        return (
+            None if site.identifier in self._groups_that_keep_an_asg else next(iter(arrivals), None)
+        )
 
     def new_asg(self, successor: Resource) -> Resource | None:
-        """The ASG that a successor attaches, if only one can be meant."""
+        """The ASG that a successor attaches, or None if it could be any of several."""
         if successor.type == ASG or successor.after is None:
             return successor
         name = successor.after.autoscaling_group_name
@@ -125,7 +131,7 @@ class Plan:
 
     @cached_property
     def forgotten(self) -> set[Tie]:
-        """Links that leave the state and stay in AWS."""
+        """Links that Terraform stops managing without removing them from AWS."""
         return {
             claim.tie
             for resource in self.estate.resources
@@ -145,8 +151,11 @@ class Plan:
     def _read_lists(self, resource: Resource) -> None:
         before, after = resource.before, resource.after
         for claim in self.estate.claims(resource, before):
-            # One list at a time: a list that the plan leaves alone still shows the link.
-            if resource.deleted or (after and claim.item not in items(after, claim.inline or "")):
+            # Compare each list only with itself. An ASG shows one link in two lists, and the one
+            # that the plan does not change still has it afterwards.
+            if resource.deleted or (
+                after and claim.item not in inline_items(after, claim.inline or "")
+            ):
                 self.removed.setdefault(claim.tie, []).append(claim)
         if after is None:
             return
@@ -157,7 +166,11 @@ class Plan:
                 configuration = self.estate.configuration
                 sets = not (unknown and configuration.omits(resource.address, inline))
             else:
-                sets = unknown or not before or {*items(before, inline)} != {*items(after, inline)}
+                sets = (
+                    unknown
+                    or not before
+                    or {*inline_items(before, inline)} != {*inline_items(after, inline)}
+                )
             if sets:
                 self._declare_list(resource, after, inline, unknown)
 
@@ -186,7 +199,7 @@ class Plan:
     @cached_property
     def _pending_blocks(self) -> dict[tuple[Pattern, str], Resource]:
         return {
-            (pattern, block_of(steps(resource.address))): resource
+            (pattern, block_of(split_address(resource.address))): resource
             for pattern, resources in self.pending.items()
             if not (pattern.identifier or pattern.id)
             for resource in resources
@@ -206,7 +219,7 @@ class Plan:
 
     @cached_property
     def _arrivals(self) -> dict[str | None, dict[Resource, None]]:
-        """By group, the resources that attach a new ASG to it. The key is None for a new group."""
+        """The resources that attach a new ASG, by group. The key is None if the group is new."""
         new = self._new_asgs
         found: dict[str | None, dict[Resource, None]] = {}
         for resource in self.estate.resources if new else ():
@@ -221,7 +234,7 @@ class Plan:
         return found
 
     @cached_property
-    def _served(self) -> set[str]:
+    def _groups_that_keep_an_asg(self) -> set[str]:
         return {
             claim.tie.site.identifier
             for resource in self.estate.resources

@@ -1,4 +1,4 @@
-"""The resources that bear on links, read the same way from a plan and from either kind of state."""
+"""The resources that affect links, in one form for plans and for both kinds of state."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -55,7 +55,10 @@ _UNCHANGED = Change(("no-op",))
 
 
 class Resource(Struct, eq=False, gc=False):
-    """One instance. In a state, or outside a targeted plan, it is the same before and after."""
+    """One instance of a resource.
+
+    `before` equals `after` in a state, and for a resource that a `-target` plan leaves out.
+    """
 
     address: str
     type: str
@@ -115,7 +118,7 @@ def _marked(marks: Raw, attributes: tuple[str, ...]) -> bool:
 
 
 def _any_true(marks: Any) -> bool:
-    """Marks have the shape of the value, so `[false]` marks nothing."""
+    """Terraform's marks mirror the value's structure, so look inside: `[false]` marks nothing."""
     if isinstance(marks, dict):
         marks = list(marks.values())
     return any(map(_any_true, marks)) if isinstance(marks, list) else marks is True
@@ -125,7 +128,8 @@ def resources_of(document: Document) -> list[Resource]:
     if not document.is_plan:
         return [*_stored(document), *_shown(document.values, set())]
     changed = changes_of(document.resource_changes)
-    # A targeted plan leaves most resources out of its changes. They still want their links.
+    # A `-target` plan lists few resources as changes. The others still want their links, so take
+    # them from the prior state.
     seen = {resource.address for resource in changed if not resource.is_deposed}
     prior = document.prior_state.values if document.prior_state else None
     return [*changed, *_shown(prior, seen)]

@@ -1,4 +1,8 @@
-"""A link together with its group and its place: what a plan or a state is compared by."""
+"""The values that identify a link in a plan or a state, which may span accounts and Regions.
+
+A `Place` is an account and a Region. A `Site` is one group in a place. A `Tie` is one link of a
+site. A `Claim` is one resource's statement that a tie exists.
+"""
 
 from collections.abc import Mapping
 
@@ -9,7 +13,7 @@ from retether.core.model.links import Group, Link
 from retether.terraform.read.resources import Resource
 
 UNCLEAR = "unknown"
-"""An account or Region that may differ from the others, and that the file does not name."""
+"""Stands for an account or Region that the file does not name, and that may not be ours."""
 
 Key = tuple[Group, Link]
 """A link as a manifest knows it: by its group's name, and with the port spelt out if known."""
@@ -17,7 +21,7 @@ Links = dict[Key, WantedTarget]
 
 
 class Place(Struct, frozen=True, gc=False, cache_hash=True):
-    """An account and a Region. A part is None when nothing suggests that it is not ours."""
+    """An account and a Region. None means not stated and assumed to be ours, so it fits any."""
 
     account: str | None = None
     region: str | None = None
@@ -66,12 +70,12 @@ class Claim(Struct, frozen=True, gc=False):
 
     @property
     def item(self) -> str:
-        """How an inline list spells the link."""
+        """The link as an inline list has it: the group for an ASG, or else the instance."""
         return self.tie.site.identifier if self.tie.link.is_attachment else self.tie.link.id
 
 
 def links_of(entry: Entry, ports: Mapping[Group, int]) -> Links:
-    """The links that an entry names outright."""
+    """The links that an entry gives by name. Selectors by prefix or by tag are left out."""
     group, port = entry.group, ports.get(entry.group)
     attachments = (Link.attachment(item.name) for item in entry.selectors if item.name)
     return {

@@ -34,7 +34,10 @@ class Inventory(NamedTuple):
     skipped: list[Skip]
 
     def home(self, choice: Place, likely_region: str | None = None) -> Place:
-        """The place of most links, among those that fit the choice."""
+        """The account and Region for the manifest, among those that fit `choice`.
+
+        A known account comes first, then the likely Region, then the place with most links.
+        """
         places = Counter(claim.tie.site.place for claim in self.claims)
         ranked = sorted(
             (p for p in places if p.fits(choice) and UNCLEAR not in (p.account, p.region)),
@@ -44,7 +47,7 @@ class Inventory(NamedTuple):
         return Place(choice.account or best.account, choice.region or best.region)
 
     def links(self, home: Place) -> tuple[Links, list[Skip]]:
-        """What can go into the manifest of one account and Region, and all that cannot."""
+        """The links for the manifest of one account and Region, and those that were skipped."""
         skipped = list(self.skipped)
         here: dict[Key, Claim] = {}
         for claim in self.claims:
@@ -54,7 +57,8 @@ class Inventory(NamedTuple):
                 why = f"it is in {place}, and this manifest is for {str(home) or 'another'}"
                 skipped.append(Skip(claim.resource.address, why))
         links = {key: _wanted(claim) for key, claim in here.items()}
-        # One link that a manifest cannot hold would break the file, and leave all unprotected.
+        # Skip invalid links. A single one would break the manifest, and then it would protect
+        # nothing.
         for key in list(_invalid(list(links.items()))):
             skipped.append(Skip(here[key].resource.address, INVALID))
             del links[key]
@@ -64,9 +68,10 @@ class Inventory(NamedTuple):
 def take_stock(
     estate: Estate, owns: Callable[[Claim], bool] = lambda _: False, leaving: Container[Key] = ()
 ) -> Inventory:
-    """Every attachment's link, and those inline links that `owns` vouches for.
+    """Every attachment's link, and each inline link for which `owns` is true.
 
-    An inline list lags behind, so it is no news that one still shows a link that is `leaving`.
+    Other inline links are reported as skipped, except those that are `leaving`. An inline list goes
+    on showing a removed link until the next refresh, so those are expected.
     """
     claims: list[Claim] = []
     doubtful: list[Claim] = []
@@ -121,13 +126,14 @@ def _wanted(claim: Claim) -> WantedTarget:
     values = claim.resource.after
     if claim.inline or values is None:
         return WantedTarget(claim.tie.link)
-    # A target that gives no port follows its group's, also when the group is recreated.
+    # If the resource gives no port, write none. The target then follows the group's port, even if
+    # the group is recreated with another.
     link = claim.tie.link if values.port else replace(claim.tie.link, port=None)
     return WantedTarget(link, values.availability_zone or None, values.quic_server_id or None)
 
 
 def _invalid(links: list[tuple[Key, WantedTarget]]) -> Iterator[Key]:
-    """Found by halving, with the manifest's own parser as the judge."""
+    """The links that the manifest parser rejects, found by bisection."""
     try:
         manifest = manifest_with(dict(links), blank(Place()))
         parse(dump(manifest).encode(errors="replace"), "")

@@ -1,4 +1,4 @@
-"""How one apply edits its generated manifest: before it starts, and after it ends either way."""
+"""How an apply edits its generated manifest: before it starts, and after it succeeds or fails."""
 
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from retether.errors import RetetherError
 from retether.manifest.schema import Manifest, TerraformState
 from retether.manifest.write import manifest_of
 from retether.terraform.check.verdicts import Removal, given_up
-from retether.terraform.read.addresses import steps
+from retether.terraform.read.addresses import split_address
 from retether.terraform.read.estate import Estate
 from retether.terraform.read.formats import Document, read_document
 from retether.terraform.read.plan import Plan
@@ -28,7 +28,10 @@ class State(NamedTuple):
 
 
 def stamp_of(document: Document) -> TerraformState:
-    """Only a raw state says which it is. The first apply adopts a manifest with no lineage."""
+    """The lineage and serial, which only a raw state has.
+
+    Otherwise the lineage is empty, and the first state to apply may adopt the manifest.
+    """
     return TerraformState(lineage=document.lineage or "", serial=document.serial)
 
 
@@ -39,7 +42,7 @@ def read_state(pulled: bytes) -> State:
 
 
 class Upkeep:
-    """Each edit takes the manifest as it is now, so that it can be made again after a conflict."""
+    """Each edit takes the current manifest, so that it can be repeated after a write conflict."""
 
     def __init__(
         self,
@@ -61,7 +64,7 @@ class Upkeep:
         self._planned, _ = take_stock_of_plan(plan).links(home)
         self._present, _ = take_stock(before.estate, lambda _: True).links(home)
         self._listed: Links = {}
-        self._settled: set[Key] = set()
+        self._wanted_after: set[Key] = set()
         self._written: Manifest | None = None
 
     @property
@@ -69,7 +72,7 @@ class Upkeep:
         return self._listed.keys() & self._given_up
 
     def withdraw(self, current: Manifest | None) -> Manifest:
-        """Before the apply: without the links that the plan gives up."""
+        """Before the apply: the manifest without the links that the plan gives up."""
         stamp = self._before.stamp
         if self._is_newer(current, stamp):
             raise RetetherError(
@@ -78,9 +81,12 @@ class Upkeep:
                 + str(command("retether", "unpublish", self._name))
             )
         links = self._links(current)
-        # Added to, since a retry may be reading this very withdrawal, whose answer was lost.
+        # Add to the links seen so far, and do not replace them. Our write can succeed, its answer
+        # be lost, and the retry then load a manifest from which the links are already withdrawn.
         self._listed |= links
-        # A manifest of this very serial lacks only what another pipeline has withdrawn.
+        # Add the state's links that the manifest lacks, unless it was made from this same version
+        # of the state. In that case another pipeline has just withdrawn them, and they must stay
+        # out.
         if current is None or current.terraform != stamp:
             owned = {*self._planned, *(c.tie.key for c in self._removals if not c.inline)}
             links.update({key: self._present[key] for key in owned & self._present.keys()})
@@ -88,21 +94,22 @@ class Upkeep:
         self._written = self._manifest(current, kept, stamp)
         return self._written
 
-    def settle(self, current: Manifest | None, after: State) -> Manifest | None:
-        """After a success: what the new state wants. None if a newer state has published."""
+    def after_success(self, current: Manifest | None, after: State) -> Manifest | None:
+        """The manifest of what the new state wants. None if a newer state has published."""
         authored = self._plan.authored
         links = self._wanted(after, lambda c: (c.resource.address, c.inline) in authored)
-        self._settled = set(links)
+        self._wanted_after = set(links)
         if self._is_newer(current, after.stamp):
             return None
         if current and current != self._written and current.terraform == after.stamp:
-            # The next apply of this state has already begun, and its withdrawals must stand.
+            # Our apply ended and released the state's lock. Before we got here, the next apply
+            # started from the new state and withdrew some links. Do not put those back.
             theirs = self._links(current)
             links = {key: link for key, link in links.items() if key in theirs}
         return self._manifest(current, links, after.stamp)
 
-    def salvage(self, current: Manifest | None, after: State) -> Manifest | None:
-        """After a failure: add what the apply made, and what it was to remove and did not."""
+    def after_failure(self, current: Manifest | None, after: State) -> Manifest | None:
+        """Add the links that the apply made, and the withdrawn ones that it failed to remove."""
         if self._is_newer(current, after.stamp):
             return None
         withdrawn = self.withdrawn
@@ -112,9 +119,9 @@ class Upkeep:
         return self._manifest(current, added | self._links(current), after.stamp)
 
     def dropped(self) -> set[Key]:
-        """After `settle`: the links that this state stopped wanting."""
+        """The links that this state stopped wanting. Call `after_success` first."""
         touched = {*self._listed, *(claim.tie.key for claim in self._removals)}
-        return touched - self._keys(self._plan.forgotten) - self._settled
+        return touched - self._keys(self._plan.forgotten) - self._wanted_after
 
     def strays(self) -> set[Key]:
         """Those of `dropped` that this plan did not remove, and so may still be in AWS."""
@@ -128,8 +135,9 @@ class Upkeep:
             key = claim.tie.key
             if key in self._planned or vouches(claim):
                 return True
-            # An earlier plan added it through a local, which no later plan can see through.
-            path, inline = steps(claim.resource.address), claim.inline or ""
+            # An earlier apply may have added the link through a local, which plans do not record.
+            # Keep it while the manifest lists it and the inline list still refers to something.
+            path, inline = split_address(claim.resource.address), claim.inline or ""
             still_listed = key in self._listed and key not in leaving
             return still_listed and bool(configuration.references(path, inline))
 
@@ -140,7 +148,10 @@ class Upkeep:
         return {tie.key for tie in ties if tie.site.place.fits(self._home)}
 
     def _is_newer(self, current: Manifest | None, stamp: TerraformState) -> bool:
-        """Raises if the manifest is not this state's to write at all."""
+        """Whether a later version of this state made the manifest.
+
+        Raises if a person wrote it, or if it belongs to another state.
+        """
         if current is None:
             return False
         way_out = f"Choose another --name, or run: {command('retether', 'unpublish', self._name)}"
@@ -173,7 +184,8 @@ class Upkeep:
             else entry_for(key, link, of_link.get(key) or of_group.get(key[0], base.settings))
             for key, link in links.items()
         ]
-        # An entry outlives its last link if it has settings, which the next link should get.
+        # Keep an entry that has no links left if it has settings of its own, so that the group's
+        # next link gets them. Drop it once the group itself has been deleted.
         filled = {group for group, _ in links}
         gone = {Group.from_identifier(name or "") for name in self._plan.deleted_groups}
         for group in of_group.keys() - filled - (gone if stamp != self._before.stamp else set()):
@@ -182,7 +194,7 @@ class Upkeep:
 
 
 def _has_patterns(manifest: Manifest) -> bool:
-    """A generated file names each group and each ASG by its name alone."""
+    """Whether it has an ARN, a prefix or a tag, which only a person would have written."""
     return any(
         entry.arn or any(selector != Selector(selector.name) for selector in entry.selectors)
         for entry in manifest.entries("")
