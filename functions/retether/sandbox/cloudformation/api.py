@@ -22,6 +22,7 @@ from retether.sandbox.cloudformation.deployment import (
     changes_between,
 )
 from retether.sandbox.cloudformation.resources import KINDS, Provisioner
+from retether.sandbox.cloudformation.validation import FAILED_VALIDATION, name_conflicts
 from retether.sandbox.options import ACCOUNT, REGION
 from retether.sandbox.template import ResolvedStack
 
@@ -44,6 +45,7 @@ class _ChangeSet:
     stack: ResolvedStack
     tags: list[Json] | None
     at: float
+    failed_validations: list[Json]
 
 
 class CloudFormation:
@@ -61,6 +63,7 @@ class CloudFormation:
             "DeleteChangeSet": self._delete_change_set,
             "DeleteStack": self._delete_stack,
             "DescribeChangeSet": self._describe_change_set,
+            "DescribeEvents": self._describe_validations,
             "DescribeStackEvents": self._describe_events,
             "DescribeStackResource": self._describe_resources,
             "DescribeStackResources": self._describe_resources,
@@ -68,6 +71,7 @@ class CloudFormation:
             "ExecuteChangeSet": self._execute_change_set,
             "GetTemplate": self._get_template,
             "GetTemplateSummary": self._get_template,
+            "ListChangeSets": self._list_change_sets,
             "ListStackResources": self._describe_resources,
             "ListStacks": self._list_stacks,
             "UpdateStack": self._update_stack,
@@ -207,7 +211,13 @@ class CloudFormation:
         label = given["ChangeSetName"]
         arn = f"arn:aws:cloudformation:{REGION}:{ACCOUNT}:changeSet/{label}/{mock_random.uuid4()}"
         deployment = deployment or self._new(name)
-        made = _ChangeSet(arn, label, deployment, stack, given.get("Tags"), self._clock.now())
+        others = (
+            self.running(each.name) for each in self._deployments if each.name != deployment.name
+        )
+        conflicts = name_conflicts(stack, filter(None, others))
+        made = _ChangeSet(
+            arn, label, deployment, stack, given.get("Tags"), self._clock.now(), conflicts
+        )
         self._change_sets.append(made)
         return {"Id": arn, "StackId": deployment.id}
 
@@ -217,6 +227,8 @@ class CloudFormation:
         described |= {"StackId": deployment.id, "StackName": deployment.name}
         if self._clock.now() < found.at + EVENT_SECONDS:
             return described | {"Status": "CREATE_IN_PROGRESS", "ExecutionStatus": "UNAVAILABLE"}
+        if found.failed_validations:
+            return described | {"Status": "FAILED", "StatusReason": FAILED_VALIDATION}
         if _changes_nothing(deployment, found.stack, found.tags):
             return described | {"Status": "FAILED", "StatusReason": _NO_CHANGES}
         return {
@@ -227,10 +239,21 @@ class CloudFormation:
             "Changes": list(map(_described_change, changes_between(deployment.stack, found.stack))),
         }
 
+    def _describe_validations(self, given: Json) -> Json:
+        if "ChangeSetName" not in given:
+            raise refusal("The sandbox's DescribeEvents answers only about a change set.")
+        return {"OperationEvents": self._change_set(given).failed_validations}
+
+    def _list_change_sets(self, given: Json) -> Json:
+        deployment = self._get(given["StackName"])
+        found = (each for each in self._change_sets if each.deployment is deployment)
+        return {"Summaries": [{"ChangeSetId": c.id, "ChangeSetName": c.name} for c in found]}
+
     def _execute_change_set(self, given: Json) -> Json:
         found = self._change_set(given)
         if self._describe_change_set(given).get("ExecutionStatus") != "AVAILABLE":
             raise refusal(f"ChangeSet [{found.id}] cannot be executed", "InvalidChangeSetStatus")
+        found.deployment.change_set_id = found.id
         self._begin(found.deployment, given, found.tags).apply(found.stack, self._provisioner)
         return {}
 
@@ -352,6 +375,7 @@ def _described(deployment: Deployment) -> Json:
     return {
         "StackId": deployment.id,
         "StackName": deployment.name,
+        "ChangeSetId": deployment.change_set_id,
         "Description": sent and sent.template.get("Description"),
         "StackStatus": status,
         "CreationTime": _moment(deployment.created_at),

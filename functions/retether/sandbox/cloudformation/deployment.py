@@ -64,6 +64,8 @@ class Deployment:
         self.sent: ResolvedStack | None = None
         """The same, or else what the failed creation was given."""
         self.tags: list[Json] = []
+        self.change_set_id: str | None = None
+        """The last one that was executed."""
         self.token: str | None = None
         """What the caller calls the operation under way."""
         self.event_seconds = 0.0
