@@ -13,6 +13,7 @@ from tests.support import entry, group_of_instances, manifest, refuse
 pytestmark = [pytest.mark.options(stack=False), pytest.mark.usefixtures("without_dependencies")]
 
 BUCKET = "retether-releases-123456789012-us-east-1"
+SHOP = json.dumps({"Resources": {"Orders": {"Type": "AWS::SQS::Queue"}}})
 
 
 @pytest.fixture
@@ -164,8 +165,7 @@ def test_a_deploy_that_was_interrupted_is_followed_to_its_end(box, deploy):
 
 
 def test_someone_elses_stack_is_never_touched(box, deploy):
-    template = json.dumps({"Resources": {"Orders": {"Type": "AWS::SQS::Queue"}}})
-    box.client("cloudformation").create_stack(StackName="shop", TemplateBody=template)
+    box.client("cloudformation").create_stack(StackName="shop", TemplateBody=SHOP)
     box.run(1)
 
     ran = deploy(more=("--yes", "--stack", "shop"))
@@ -221,5 +221,89 @@ def test_where_no_bucket_may_be_made_another_can_be_named_and_is_kept(box, deplo
     assert BUCKET not in [each["Name"] for each in box.client("s3").list_buckets()["Buckets"]]
 
 
-def test_a_bad_parameter_is_refused_before_any_call(box, deploy):
-    assert (deploy("ReadOnly=maybe").code, box.calls) == (2, [])
+@pytest.mark.parametrize(
+    "parameter", ["ReadOnly=maybe", "AlertEmail=on-call", "AlertEmail=a@example.com,b@example.com"]
+)
+def test_a_bad_parameter_is_refused_before_any_call(box, deploy, parameter):
+    assert (deploy(parameter).code, box.calls) == (2, [])
+
+
+@pytest.mark.parametrize("name", ["my_stack", "1st", "", "a" * 129])
+def test_a_bad_stack_name_is_refused_with_the_rule_before_any_call(box, deploy, name):
+    ran = deploy(more=("--yes", "--stack", name))
+    assert (ran.code, "starts with a letter" in ran.err, box.calls) == (2, True, [])
+
+
+@pytest.mark.parametrize("may_read_events", [True, False])
+def test_a_failed_early_validation_is_explained(box, deploy, may_read_events):
+    alarm = {"Type": "AWS::CloudWatch::Alarm", "Properties": {"AlarmName": "retether-outage"}}
+    template = json.dumps({"Resources": {"Alarm": alarm}})
+    box.client("cloudformation").create_stack(StackName="shop", TemplateBody=template)
+    if not may_read_events:
+        refuse(box, "DescribeEvents")
+
+    ran = deploy()
+
+    box.run(1)
+    assert (ran.code, stacks(box)) == (2, {"shop": "CREATE_COMPLETE"})
+    assert "EarlyValidation" in ran.err
+    cause = "'retether-outage' already exists" if may_read_events else "DescribeEvents failed"
+    assert cause in ran.err
+
+
+def propose(box, name):
+    """Makes a change set for a new stack, and so the empty stack too."""
+    box.client("cloudformation").create_change_set(
+        StackName="retether", ChangeSetName=name, ChangeSetType="CREATE", TemplateBody=SHOP
+    )
+
+
+def change_sets(box):
+    found = box.client("cloudformation", BACKSTAGE).list_change_sets(StackName="retether")
+    return [each["ChangeSetName"] for each in found["Summaries"]]
+
+
+def test_a_stack_that_someone_else_is_reviewing_is_refused(box, deploy):
+    propose(box, "launch")
+    ran = deploy()
+    assert (ran.code, "is not retether's" in ran.err, change_sets(box)) == (2, True, ["launch"])
+
+
+def test_declining_keeps_an_empty_stack_that_was_already_there(box, deploy):
+    propose(box, "retether-earlier")
+    box.client("cloudformation").delete_change_set(
+        StackName="retether", ChangeSetName="retether-earlier"
+    )
+    assert deploy(more=()).code == 2
+    box.run(1)
+    assert stacks(box) == {"retether": "REVIEW_IN_PROGRESS"}
+    assert (deploy().code, stacks(box)) == (0, {"retether": "CREATE_COMPLETE"})
+
+
+def test_declining_keeps_an_empty_stack_that_someone_has_begun_to_use(box, deploy, monkeypatch):
+    monkeypatch.setattr("retether.cli.output.can_ask", lambda: True)
+    monkeypatch.setattr("retether.cli.output.agrees", lambda question: propose(box, "launch"))
+    assert deploy(more=()).code == 2
+    box.run(1)
+    assert change_sets(box) == ["launch"]
+
+
+def test_a_failed_first_deploy_is_known_without_its_description(box, deploy):
+    mend = fail_for_cloudformation(box, "CreateTopic")
+    deploy()
+    mend()
+    key = "cloudformation", "DescribeStacks"
+    describe = box.gateway.answers[key]
+    box.gateway.answers[key] = lambda call: {
+        "Stacks": [each | {"Description": None} for each in describe(call)["Stacks"]]
+    }
+    assert (deploy().code, stacks(box)) == (0, {"retether": "CREATE_COMPLETE"})
+
+
+def test_a_stack_that_is_being_deleted_is_waited_out_whoever_had_it(box, deploy):
+    cloudformation = box.client("cloudformation")
+    cloudformation.create_stack(StackName="retether", TemplateBody=SHOP)
+    box.run(1)
+    cloudformation.delete_stack(StackName="retether")
+    assert stacks(box) == {"retether": "DELETE_IN_PROGRESS"}
+    assert (deploy().code, stacks(box)) == (0, {"retether": "CREATE_COMPLETE"})

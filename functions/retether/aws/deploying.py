@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from types_boto3_cloudformation.type_defs import ParameterTypeDef, ResourceChangeTypeDef
 
 POLL_SECONDS = 2
+CHANGE_SET_PREFIX = "retether-"
 _NO_CHANGES = ("didn't contain changes", "No updates are to be performed")
 
 
@@ -68,7 +69,7 @@ def create_change_set(
     ]
     made = aws.cloudformation.create_change_set(
         StackName=stack,
-        ChangeSetName=f"retether-{uuid4().hex}",
+        ChangeSetName=CHANGE_SET_PREFIX + uuid4().hex,
         ChangeSetType="CREATE" if is_new else "UPDATE",
         TemplateBody=template,
         Parameters=listed,
@@ -86,6 +87,24 @@ def create_change_set(
     ]
     failure = None if status == "CREATE_COMPLETE" else pages[0].get("StatusReason", status)
     return ChangeSet(made["Id"], made["StackId"], changes, failure)
+
+
+def failed_validations(aws: Aws, change_set: ChangeSet) -> list[str]:
+    """What CloudFormation's early validation found. The change set itself does not say."""
+    pages = aws.cloudformation.get_paginator("describe_events").paginate(
+        ChangeSetName=change_set.id, Filters={"FailedEvents": True}
+    )
+    return [
+        f"{event.get('LogicalResourceId', 'The template')}: {event['ValidationStatusReason']}"
+        for page in pages
+        for event in page.get("OperationEvents", ())
+        if event.get("ValidationStatusReason") and event.get("ValidationFailureMode") != "WARN"
+    ]
+
+
+def change_set_names(aws: Aws, stack_id: str) -> list[str]:
+    pages = aws.cloudformation.get_paginator("list_change_sets").paginate(StackName=stack_id)
+    return [each["ChangeSetName"] for page in pages for each in page.get("Summaries", ())]
 
 
 def execute_change_set(aws: Aws, change_set: ChangeSet) -> None:

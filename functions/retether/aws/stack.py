@@ -18,6 +18,8 @@ class Stack(Struct, frozen=True):
     outputs: Mapping[str, str]
     parameters: Mapping[str, str]
     tags: Mapping[str, str]
+    change_set: str
+    """The name of the change set that was last executed on it, or else empty."""
 
     def output(self, key: str) -> str:
         if key not in self.outputs:
@@ -53,6 +55,7 @@ def describe_stack(aws: Aws, name_or_id: str) -> Stack | None:
         {output["OutputKey"]: output["OutputValue"] for output in found.get("Outputs", ())},
         {p["ParameterKey"]: p.get("ParameterValue", "") for p in found.get("Parameters", ())},
         {tag["Key"]: tag["Value"] for tag in found.get("Tags", ())},
+        found.get("ChangeSetId", "").partition(":changeSet/")[2].partition("/")[0],
     )
 
 

@@ -7,7 +7,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from retether.aws import deploying
-from retether.aws.deploying import ChangeSet, ChangeSetEntry, StackEvent
+from retether.aws.deploying import CHANGE_SET_PREFIX, ChangeSet, ChangeSetEntry, StackEvent
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, describe_stack, find_stack
 from retether.core.commands import Destination
@@ -66,6 +66,7 @@ class Deployer:
         given = {**given, CODE_BUCKET: bucket}
         declared = declared_parameters()
         kept = dict.fromkeys(declared.keys() & earlier.keys())
+        makes_the_stack = running is None and describe_stack(self._aws, self._name) is None
         change_set = deploying.create_change_set(
             self._aws,
             self._name,
@@ -78,7 +79,8 @@ class Deployer:
             Setting(name, given.get(name, earlier.get(name, each.default)), earlier.get(name))
             for name, each in declared.items()
         ]
-        if not self._approved(change_set, Proposal(running is None, settings, change_set.changes)):
+        proposal = Proposal(running is None, settings, change_set.changes)
+        if not self._approved(change_set, proposal, makes_the_stack):
             return False
         self._carry_out(
             change_set.stack_id,
@@ -90,8 +92,12 @@ class Deployer:
     def _settled_stack(self) -> Stack | None:
         """The stack once it can be updated, or None once it can be created."""
         aws = self._aws
-        while (stack := find_stack(aws, self._name)) and stack.status != _EMPTY:
-            self._check_ownership(stack)
+        while stack := find_stack(aws, self._name):
+            # The name is about to be free, whoever had it.
+            if stack.status != "DELETE_IN_PROGRESS":
+                self._check_ownership(stack)
+            if stack.status == _EMPTY:
+                break
             if stack.status.endswith("_IN_PROGRESS"):
                 self._wait_out(stack)
             elif stack.status in _NOT_RUNNING:
@@ -111,7 +117,7 @@ class Deployer:
 
     def _check_ownership(self, stack: Stack) -> None:
         # An update would delete every resource that retether's template does not have.
-        if not stack.description.startswith(_OWN_DESCRIPTION):
+        if not self._is_own(stack):
             raise RetetherError(
                 f"The stack {stack.name} is not retether's, so it is left alone. "
                 "Choose another name with --stack."
@@ -124,6 +130,15 @@ class Deployer:
                 f"{manager} manages the stack {stack.name}, and would undo a deploy from here. "
                 "Run `retether package`, and upgrade it there."
             )
+
+    def _is_own(self, stack: Stack) -> bool:
+        if stack.status == _EMPTY:
+            names = deploying.change_set_names(self._aws, stack.id)
+            return all(name.startswith(CHANGE_SET_PREFIX) for name in names)
+        if stack.description:
+            return stack.description.startswith(_OWN_DESCRIPTION)
+        # AWS does not promise a description for a stack whose creation was rolled back.
+        return stack.change_set.startswith(CHANGE_SET_PREFIX)
 
     def _wait_out(self, stack: Stack) -> None:
         self._operator.tell(f"{stack.name} is {stack.status}. Waiting for that to end.")
@@ -156,7 +171,7 @@ class Deployer:
             ) from error
         return bucket
 
-    def _approved(self, change_set: ChangeSet, proposal: Proposal) -> bool:
+    def _approved(self, change_set: ChangeSet, proposal: Proposal, made_the_stack: bool) -> bool:
         """A change set that is not to be executed is removed, with the empty stack that it made."""
         approved = False
         try:
@@ -164,15 +179,28 @@ class Deployer:
                 self._operator.review(proposal)
                 approved = True
             elif not change_set.changes_nothing:
-                raise RetetherError(f"CloudFormation refused the change set: {change_set.failure}")
+                raise RetetherError(self._explain_refusal(change_set))
         finally:
             if not approved:
                 deploying.delete_change_set(self._aws, change_set)
-                # Someone else may have created the stack while the question waited for its answer.
-                stack = describe_stack(self._aws, change_set.stack_id)
-                if stack and stack.status == _EMPTY:
-                    deploying.delete_stack(self._aws, stack.id)
+                if made_the_stack:
+                    self._delete_if_unused(change_set.stack_id)
         return approved
+
+    def _delete_if_unused(self, stack_id: str) -> None:
+        # Someone else may have begun to use the stack while the question waited for its answer.
+        stack = describe_stack(self._aws, stack_id)
+        if stack and stack.status == _EMPTY and not deploying.change_set_names(self._aws, stack_id):
+            deploying.delete_stack(self._aws, stack_id)
+
+    def _explain_refusal(self, change_set: ChangeSet) -> str:
+        try:
+            details = deploying.failed_validations(self._aws, change_set)
+        except AwsError as error:
+            details = [f"The details could not be read. {error}"]
+        return "\n  ".join(
+            [f"CloudFormation refused the change set: {change_set.failure}", *details]
+        )
 
     def _carry_out(self, stack_id: str, start: Callable[[], None], hoped_for: str) -> None:
         before = deploying.latest_event(self._aws, stack_id)

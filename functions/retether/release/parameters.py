@@ -1,6 +1,7 @@
-"""The packaged template's parameters, and the values that people give for them."""
+"""The packaged template's parameters, and checks of what people give for a deploy."""
 
 import json
+import re
 from collections.abc import Iterable
 from functools import cache
 
@@ -10,6 +11,9 @@ from retether.core.text import suggestion
 from retether.errors import RetetherError
 from retether.release import template
 from retether.release.code import USUAL_PYTHON
+
+_STACK_NAME = re.compile(r"[A-Za-z][A-Za-z0-9-]{0,127}")
+_EMAIL = re.compile(r"[^\s@,;<>]+@[\w-]+(\.[\w-]+)+")
 
 
 class Parameter(Struct, frozen=True):
@@ -29,6 +33,14 @@ def declared_parameters() -> dict[str, Parameter]:
     }
 
 
+def check_stack_name(name: str) -> None:
+    if not _STACK_NAME.fullmatch(name):
+        raise RetetherError(
+            f"--stack cannot be {name!r}. A stack's name starts with a letter, and has up to 128 "
+            "letters, digits and hyphens."
+        )
+
+
 def read_parameters(pairs: Iterable[str]) -> dict[str, str]:
     """From `Name=value`. The case of a name, or of a choice such as True, does not matter."""
     declared, values = declared_parameters(), dict[str, str]()
@@ -46,6 +58,9 @@ def read_parameters(pairs: Iterable[str]) -> dict[str, str]:
             if value.lower() not in allowed:
                 raise RetetherError(f"{name} cannot be {value!r}. Use {' or '.join(allowed)}.")
             value = value.lower()
+        # SNS would refuse it only once the stack is half made, and the deploy would roll back.
+        if name == "AlertEmail" and value and not _EMAIL.fullmatch(value):
+            raise RetetherError(f"{name} cannot be {value!r}. Give one email address.")
         if values.setdefault(name, value) != value:
             raise RetetherError(f"{name} is given twice, with different values. Keep one.")
     return values

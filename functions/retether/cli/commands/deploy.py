@@ -36,8 +36,9 @@ def deploy(
 ) -> None:
     """Package this release, show the change set, ask, and create or update the stack."""
     from retether.operations.deploy import Deployer
-    from retether.release.parameters import read_parameters
+    from retether.release.parameters import check_stack_name, read_parameters
 
+    check_stack_name(stack)
     given, connection = read_parameters(parameters or ()), Connection(profile, region, stack)
     aws = connection.aws
     place = f"the stack {stack} in account {aws.identity.account}, {aws.region}"
