@@ -3,7 +3,7 @@ import shlex
 import pytest
 
 from tests.cli.support import operator_writes
-from tests.support import OPERATOR, entry, group_of_instances, protect, refuse
+from tests.support import OPERATOR, RunningClock, entry, group_of_instances, protect, refuse
 
 
 @pytest.fixture
@@ -122,6 +122,22 @@ def test_dead_letters_and_a_broken_manifest(box, fleet, doctor):
     assert "bad.yaml" in checks["manifests"]["detail"]
     box.client("sqs").receive_message(QueueUrl=option(checks["dead_letters"], "--queue-url"))
     assert "dead_letters" in doctor()[1]
+
+
+def test_what_verify_left_is_pointed_out_and_is_no_protection(box, cli, doctor):
+    hooks = [refuse(box, operation) for operation in ("DeleteObject", "Unsubscribe")]
+    cli("verify", "--yes", clock=RunningClock(box))
+    for hook in hooks:
+        box.before_call.remove(hook)
+    box.run(300)
+
+    code, checks = doctor()
+
+    expected = {"manifests": "failed", "alerts": "failed", "leftovers": "note"}
+    assert (code, states(checks)) == (1, expected)
+    assert all(w in checks["leftovers"]["detail"] for w in ("-targets.json", "1 subscription"))
+    cli(*shlex.split(checks["leftovers"]["command"])[1:], "--yes", clock=RunningClock(box))
+    assert "leftovers" not in doctor()[1]
 
 
 def test_a_subscription_must_be_confirmed(box, doctor):

@@ -4,11 +4,21 @@ from msgspec import Struct
 
 from retether.aws.failures import ignoring
 from retether.aws.session import Aws
+from retether.aws.throwaway.things import OWN_NAME
 
 
 class Rule(Struct, frozen=True):
     enabled: bool
     has_target: bool
+
+
+class Subscriptions(Struct, frozen=True):
+    """Counts, since an endpoint may hold a secret."""
+
+    confirmed: int
+    pending: int
+    throwaway: int
+    """Those of `retether verify`. They tell nobody, so the other counts leave them out."""
 
 
 def read_rule(aws: Aws, name: str) -> Rule | None:
@@ -35,8 +45,13 @@ def queue_depth(aws: Aws, url: str) -> int:
     return sum(map(int, answer["Attributes"].values()))
 
 
-def count_subscriptions(aws: Aws, topic: str) -> tuple[int, int]:
-    """How many are confirmed, and how many are yet to be. An endpoint may hold a secret."""
+def count_subscriptions(aws: Aws, topic: str) -> Subscriptions:
     pages = aws.sns.get_paginator("list_subscriptions_by_topic").paginate(TopicArn=topic)
-    arns = [each["SubscriptionArn"] for page in pages for each in page["Subscriptions"]]
-    return sum(arn.startswith("arn:") for arn in arns), arns.count("PendingConfirmation")
+    listed = [each for page in pages for each in page["Subscriptions"]]
+    arns = [
+        each["SubscriptionArn"]
+        for each in listed
+        if not (each["Protocol"] == "sqs" and OWN_NAME.match(each["Endpoint"].rpartition(":")[2]))
+    ]
+    confirmed = sum(arn.startswith("arn:") for arn in arns)
+    return Subscriptions(confirmed, arns.count("PendingConfirmation"), len(listed) - len(arns))

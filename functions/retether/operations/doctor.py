@@ -9,6 +9,7 @@ from retether.aws import wiring
 from retether.aws.bucket import ManifestBucket
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, physical_ids
+from retether.aws.throwaway.things import OWN_NAME
 from retether.aws.trail import trail_is_logging
 from retether.core.commands import Destination
 from retether.core.records.stack import Controls, Pulse, SweepState
@@ -54,6 +55,7 @@ class Doctor:
             "dead_letters": self._dead_letters,
             "manifests": self._manifests,
             "alerts": self._alerts,
+            "leftovers": self._leftovers,
             "stop_switch": self._stop_switch,
             "read_only": self._read_only,
         }
@@ -169,7 +171,8 @@ class Doctor:
                 "Correct the faults that this lists, and publish again.",
                 self._retether("manifests"),
             )
-        if not desired.groups:
+        groups = {entry.group for entry in desired.entries() if not OWN_NAME.match(entry.source)}
+        if not groups:
             return Diagnosis(
                 DiagnosisState.FAILED,
                 "No manifest lists a group, so nothing is protected.",
@@ -177,16 +180,14 @@ class Doctor:
                 f"{self._account.command('retether', 'snapshot')} > fleet.yaml && "
                 + self._retether("publish", "fleet.yaml"),
             )
-        return Diagnosis(
-            DiagnosisState.OK, f"The manifests list {count(len(desired.groups), 'group')}."
-        )
+        return Diagnosis(DiagnosisState.OK, f"The manifests list {count(len(groups), 'group')}.")
 
     def _alerts(self) -> Diagnosis:
         topic = self._stack().output("TopicArn")
-        confirmed, pending = wiring.count_subscriptions(self._aws, topic)
-        if confirmed:
+        subscriptions = wiring.count_subscriptions(self._aws, topic)
+        if confirmed := subscriptions.confirmed:
             return Diagnosis(DiagnosisState.OK, f"Alerts go to {count(confirmed, 'subscription')}.")
-        if pending:
+        if subscriptions.pending:
             fix = "Open the link in the message from AWS Notifications."
             return Diagnosis(
                 DiagnosisState.FAILED, "No subscription is confirmed, so nobody is told.", fix
@@ -199,6 +200,21 @@ class Doctor:
                 *("sns", "subscribe", "--topic-arn", topic),
                 *("--protocol", "email", "--notification-endpoint", "ADDRESS"),
             ),
+        )
+
+    def _leftovers(self) -> Diagnosis:
+        aws, stack = self._aws, self._stack()
+        manifests = ManifestBucket(aws, stack.output("Bucket")).list()
+        left = [f"the manifest {each.name}" for each in manifests if OWN_NAME.match(each.name)]
+        if throwaway := wiring.count_subscriptions(aws, stack.output("TopicArn")).throwaway:
+            left.append(count(throwaway, "subscription"))
+        if not left:
+            return Diagnosis(DiagnosisState.OK, "No manifest or subscription is left from verify.")
+        return Diagnosis(
+            DiagnosisState.NOTE,
+            f"A run of verify left, or is still using, {listing(left)}.",
+            "Unless it is running now, run it again. It removes all that an earlier run left.",
+            self._retether("verify"),
         )
 
     def _stop_switch(self) -> Diagnosis:
