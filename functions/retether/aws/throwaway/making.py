@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar
 
 from retether.aws.bucket import PREFIX as MANIFESTS
 from retether.aws.groups.target_groups import group_info
 from retether.aws.session import Aws
+from retether.aws.throwaway.consistency import once_known
 from retether.aws.throwaway.things import Thing, ThingKind
 from retether.core.model.live import GroupInfo
 from retether.errors import RetetherError
@@ -18,6 +19,9 @@ if TYPE_CHECKING:
     from types_boto3_ec2.literals import ResourceTypeType
     from types_boto3_ec2.type_defs import TagSpecificationTypeDef
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
 INSTANCE_TYPE: Literal["t3.micro"] = "t3.micro"
 PORT = 80
 _IMAGE_PARAMETER = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
@@ -25,6 +29,8 @@ _SERVE_NOTHING = f"""#!/bin/sh
 mkdir -p /srv/empty
 systemd-run python3 -m http.server {PORT} --directory /srv/empty
 """
+_NO_GUARDDUTY_AGENT: Any = {"Key": "GuardDutyManaged", "Value": "false"}
+"""For its agent, GuardDuty would add an endpoint to the VPC, which then could not be deleted."""
 
 
 class Maker:
@@ -91,7 +97,8 @@ class Maker:
             raise RetetherError(f"{self._aws.region} does not have {INSTANCE_TYPE} in two zones.")
         subnets = []
         for zone, block in zip(zones, ("10.0.0.0/25", "10.0.0.128/25"), strict=False):
-            made = ec2.create_subnet(
+            made = self._once_known(
+                ec2.create_subnet,
                 VpcId=vpc,
                 CidrBlock=block,
                 AvailabilityZone=zone,
@@ -101,7 +108,8 @@ class Maker:
         return subnets
 
     def security_group(self, vpc: str) -> str:
-        made = self._aws.ec2.create_security_group(
+        made = self._once_known(
+            self._aws.ec2.create_security_group,
             GroupName=self._run,
             Description="Made and removed by retether verify",
             VpcId=vpc,
@@ -110,7 +118,8 @@ class Maker:
         return self._note(ThingKind.SECURITY_GROUP, self._run, made["GroupId"])
 
     def allow_health_checks(self, security_group: str) -> None:
-        self._aws.ec2.authorize_security_group_ingress(
+        self._once_known(
+            self._aws.ec2.authorize_security_group_ingress,
             GroupId=security_group,
             IpPermissions=[
                 {
@@ -125,7 +134,8 @@ class Maker:
     def target_group(
         self, suffix: str, vpc: str, target_type: Literal["instance", "ip"], drain_seconds: int
     ) -> GroupInfo:
-        (made,) = self._aws.elbv2.create_target_group(
+        (made,) = self._once_known(
+            self._aws.elbv2.create_target_group,
             Name=f"{self._run}-{suffix}",
             Protocol="HTTP",
             Port=PORT,
@@ -138,13 +148,16 @@ class Maker:
         )["TargetGroups"]
         arn = self._note(ThingKind.TARGET_GROUP, made["TargetGroupName"], made["TargetGroupArn"])
         delay = "deregistration_delay.timeout_seconds"
-        self._aws.elbv2.modify_target_group_attributes(
-            TargetGroupArn=arn, Attributes=[{"Key": delay, "Value": str(drain_seconds)}]
+        self._once_known(
+            self._aws.elbv2.modify_target_group_attributes,
+            TargetGroupArn=arn,
+            Attributes=[{"Key": delay, "Value": str(drain_seconds)}],
         )
         return group_info(made)
 
     def load_balancer(self, subnets: Sequence[str], security_group: str) -> str:
-        (made,) = self._aws.elbv2.create_load_balancer(
+        (made,) = self._once_known(
+            self._aws.elbv2.create_load_balancer,
             Name=self._run,
             Type="application",
             Scheme="internal",
@@ -156,7 +169,8 @@ class Maker:
 
     def listener(self, load_balancer: str, port: int, group: GroupInfo) -> None:
         """It goes when its load balancer does."""
-        self._aws.elbv2.create_listener(
+        self._once_known(
+            self._aws.elbv2.create_listener,
             LoadBalancerArn=load_balancer,
             Protocol="HTTP",
             Port=port,
@@ -172,9 +186,13 @@ class Maker:
                 "ImageId": image,
                 "InstanceType": INSTANCE_TYPE,
                 "SecurityGroupIds": [security_group],
-                "MetadataOptions": {"HttpTokens": "required"},
+                # GuardDuty reads its tag from the instance's metadata.
+                "MetadataOptions": {"HttpTokens": "required", "InstanceMetadataTags": "enabled"},
                 "UserData": b64encode(_SERVE_NOTHING.encode()).decode(),
-                "TagSpecifications": [{"ResourceType": "volume", "Tags": self._listed()}],
+                "TagSpecifications": [
+                    {"ResourceType": "instance", "Tags": [_NO_GUARDDUTY_AGENT]},
+                    {"ResourceType": "volume", "Tags": self._listed()},
+                ],
             },
             TagSpecifications=self._specified("launch-template"),
         )
@@ -182,7 +200,8 @@ class Maker:
         return self._note(ThingKind.LAUNCH_TEMPLATE, self._run, template)
 
     def asg(self, launch_template: str, subnets: Sequence[str]) -> str:
-        self._aws.autoscaling.create_auto_scaling_group(
+        self._once_known(
+            self._aws.autoscaling.create_auto_scaling_group,
             AutoScalingGroupName=self._run,
             LaunchTemplate={"LaunchTemplateId": launch_template, "Version": "$Latest"},
             MinSize=1,
@@ -192,6 +211,9 @@ class Maker:
             Tags=[tag | {"PropagateAtLaunch": True} for tag in self._listed()],
         )
         return self._note(ThingKind.ASG, self._run, self._run)
+
+    def _once_known(self, call: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+        return once_known(self._aws.clock, lambda: call(*args, **kwargs))
 
     def _note(self, kind: ThingKind, name: str, identifier: str) -> str:
         self.made.append(Thing(kind, name, identifier))

@@ -7,12 +7,12 @@ from retether.aws.asgs import traffic_source_state
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.session import Aws
 from retether.aws.stack import Stack
+from retether.aws.throwaway.consistency import once_known
 from retether.aws.throwaway.making import Maker
 from retether.aws.throwaway.things import TAG
 from retether.clock import Clock
 from retether.core.model.links import Link
 from retether.core.model.live import Attachment, GroupInfo, Live
-from retether.errors import AwsError
 from retether.operations.verify.report import Notebook
 from retether.service.store import Store
 
@@ -21,7 +21,6 @@ T = TypeVar("T")
 POLL_SECONDS = 1
 EVENT_PATIENCE_SECONDS = 120
 DRAIN_PATIENCE_SECONDS = 900
-_CONSISTENCY_SECONDS = 60
 
 
 def wait_for(
@@ -68,19 +67,7 @@ class Bench:
         self.clock.sleep_until(self.clock.now() + seconds)
 
     def once_known(self, call: Callable[[], T]) -> T:
-        """Repeat a call while AWS has yet to hear of a resource that it has just made."""
-        give_up_at = self.clock.now() + _CONSISTENCY_SECONDS
-        while True:
-            try:
-                return call()
-            except AwsError as error:
-                unknown = "NotFound" in error.code or error.code in (
-                    "InvalidTarget",
-                    "ValidationError",
-                )
-                if not unknown or self.clock.now() >= give_up_at:
-                    raise
-            self.pause(5 * POLL_SECONDS)
+        return once_known(self.clock, call)
 
     def is_in(self, group: GroupInfo, link: Link) -> bool:
         if link.is_attachment:

@@ -39,13 +39,13 @@ class Experiments:
         self._ports = count(80)
 
         bench.tell("Starting a load balancer and an instance. This takes a few minutes.")
-        maker, once_known = bench.maker, bench.once_known
+        maker = bench.maker
         self.vpc = vpc = maker.vpc()
-        security_group = once_known(lambda: maker.security_group(vpc))
-        once_known(lambda: maker.allow_health_checks(security_group))
+        security_group = maker.security_group(vpc)
+        maker.allow_health_checks(security_group)
         subnets, template = maker.subnets(vpc), maker.launch_template(security_group)
-        self._balancer = once_known(lambda: maker.load_balancer(subnets, security_group))
-        self.asg = once_known(lambda: maker.asg(template, subnets))
+        self._balancer = maker.load_balancer(subnets, security_group)
+        self.asg = maker.asg(template, subnets)
         if not (in_service := bench.wait_for(self._in_service, START_PATIENCE_SECONDS)):
             why = probing.latest_activity(bench.aws, self.asg) or "Auto Scaling gives no reason."
             raise RetetherError(f"The ASG's instance did not start. {why}")
@@ -77,7 +77,7 @@ class Experiments:
     def _attachments(self) -> None:
         bench, member, attachment = self._bench, self._member, Link.attachment(self.asg)
         group = self._group("attach", "instance")
-        self._groups.attach(group, self.asg)
+        bench.once_known(lambda: self._groups.attach(group, self.asg))
         began = bench.clock.now()
         registered = bench.wait_for(lambda: bench.is_in(group, member), START_PATIENCE_SECONDS)
         self._saw("attach_registers_members", bool(registered))
@@ -117,7 +117,7 @@ class Experiments:
             partial(call, bench.as_tool, self.asg, group.identifier)
             for call in (probing.attach_traffic_source, probing.detach_traffic_source)
         )
-        attach()
+        bench.once_known(attach)
         self._await_serving(group)
         listed = probing.older_call_lists(bench.aws, self.asg, group.identifier)
         self._saw("legacy_calls_see_traffic_sources", listed)
