@@ -5,12 +5,22 @@ import signal
 
 import pytest
 
+from retether.operations.verify.report import Notebook
 from retether.sandbox.actors import BACKSTAGE
 from retether.sandbox.calls import Fault, Killed
 from tests.stack.iam import enforce, role_of
 from tests.support import OPERATOR, RunningClock, emails, entry, group_of_instances, protect, refuse
 
-DEFAULT_CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys"]
+DEFAULT_CHECKS = [
+    "events",
+    "manifest",
+    "tool_heard",
+    "restored",
+    "alerted",
+    "held",
+    "event_keys",
+    "sweep",
+]
 
 
 def account(box):
@@ -82,6 +92,7 @@ def operations(box):
 def test_a_sound_stack_is_proved_beside_a_fleet_that_it_leaves_alone(box, fleet, verify):
     web = group_of_instances(fleet)
     protect(fleet, entry("web", targets=web))
+    box.run(300)
 
     ran = verify()
 
@@ -93,7 +104,8 @@ def test_a_sound_stack_is_proved_beside_a_fleet_that_it_leaves_alone(box, fleet,
     assert [("a test" in email) for email in emails(box)] == [True, True]
 
 
-def test_the_table_sets_each_assumption_beside_what_was_seen(run):
+def test_the_table_sets_each_assumption_beside_what_was_seen(box, run):
+    box.run(300)
     ran = run()
     assert re.search(r"An event arrives within 60 seconds +event_delay_seconds: 0\.", ran.out)
     assert "The installation works." in ran.out
@@ -112,6 +124,68 @@ def test_a_region_with_no_vpc_gets_one_for_the_run(box, verify):
     with box.gateway.region() as region:
         region.ec2.vpcs.clear()
     assert (verify().code, "CreateVpc" in operations(box)) == (0, True)
+
+
+def test_a_stack_too_new_to_have_swept_is_not_taken_to_sweep(verify):
+    ran = verify()
+    assert (ran.code, states(ran)["sweep"]) == (0, "unproved")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("from 2001:db8::1f: refused", "from ADDRESS: refused"),
+        ("[2001:db8:0:1:2:3:4:5]:80, fd00::.", "[ADDRESS]:80, ADDRESS."),
+        ("ip-10-0-0-5 or ip-10-0-0-5.ec2.internal.", "HOST or HOST."),
+        ("in acme-manifests and s3://acme.logs/key", "in BUCKET and s3://BUCKET/key"),
+        ("acme-logs.s3.eu-west-1.amazonaws.com", "BUCKET.s3.eu-west-1.amazonaws.com"),
+        ("role_123456789012x", "role_ACCOUNTx"),
+        ("AWS::EC2::VPC ec2:DeleteVpc 12:30:45", "AWS::EC2::VPC ec2:DeleteVpc 12:30:45"),
+    ],
+)
+def test_the_report_hides_what_identifies_the_account(text, shown):
+    assert Notebook([], [], "acme-manifests").conclude([text]).left_behind == [shown]
+
+
+def test_each_call_waits_for_aws_to_hear_of_a_new_resource(box, verify):
+    codes = {
+        "CreateSubnet": "InvalidVpcID.NotFound",
+        "CreateLoadBalancer": "InvalidSubnet",
+        "CreateTargetGroup": "ValidationError",
+        "ModifyTargetGroupAttributes": "TargetGroupNotFound",
+        "CreateListener": "LoadBalancerNotFound",
+        "RegisterTargets": "TargetGroupNotFound",
+        "AttachLoadBalancerTargetGroups": "ValidationError",
+        "AttachTrafficSources": "ValidationError",
+    }
+    asked = set()
+
+    def refuse_at_first(call):
+        request = (call.operation, str(call.parameters))
+        if call.actor == OPERATOR and call.operation in codes and request not in asked:
+            asked.add(request)
+            raise Fault(codes[call.operation])
+
+    box.before_call.append(refuse_at_first)
+
+    ran = verify("--full")
+
+    assert (ran.code, set(states(ran).values())) == (0, {"ok"})
+    made = [call.operation for call in box.calls if call.actor == OPERATOR and call.accepted]
+    assert (made.count("CreateSubnet"), made.count("CreateTargetGroup")) == (2, 7)
+
+
+def test_the_instance_is_launched_with_guarddutys_exclusion_tag(box, run):
+    refuse(box, "CreateLoadBalancer")
+    refuse(box, "DeleteLaunchTemplate")  # So that it can be read afterwards.
+    run("--full")
+    ec2 = box.client("ec2", BACKSTAGE)
+    (template,) = ec2.describe_launch_templates()["LaunchTemplates"]
+    found = ec2.describe_launch_template_versions(LaunchTemplateId=template["LaunchTemplateId"])
+    launched = found["LaunchTemplateVersions"][0]["LaunchTemplateData"]
+    excluded = [{"Key": "GuardDutyManaged", "Value": "false"}]
+    assert {"ResourceType": "instance", "Tags": excluded} in launched["TagSpecifications"]
+    assert launched["MetadataOptions"]["InstanceMetadataTags"] == "enabled"
 
 
 class TestAFaultIsNamed:
@@ -142,6 +216,15 @@ class TestAFaultIsNamed:
     def test_a_rule_that_is_disabled(self, box, verify):
         box.client("events").disable_rule(Name=box.resources["ApiCallRule"].name)
         self.fails(verify(), "tool_heard", "is disabled")
+
+    def test_a_schedule_that_is_disabled(self, box, verify):
+        box.client("events").disable_rule(Name=box.resources["SweepSchedule"].name)
+        self.fails(verify(), "sweep", "no sweep runs")
+
+    @pytest.mark.options(sweep_seconds=0)
+    def test_a_stack_that_never_sweeps(self, box, verify):
+        box.run(1000)
+        self.fails(verify(), "sweep", "There has been no sweep")
 
     def test_a_worker_that_does_not_read_its_queue(self, box, verify):
         mapping = box.resources["WorkerQueue"].physical_id
@@ -267,6 +350,57 @@ class TestItCleansUp:
     def test_after_a_signal_in_the_middle_of_a_call(self, box, verify, operation, number):
         self.after(box, operation, lambda: signal.raise_signal(number))
         assert verify("--full").code == 130
+
+    @pytest.mark.parametrize(
+        ("first", "second"),
+        [
+            (signal.SIGHUP, signal.SIGHUP),
+            (signal.SIGINT, signal.SIGTERM),
+            (signal.SIGINT, signal.SIGINT),
+            (None, signal.SIGTERM),
+            (None, signal.SIGINT),
+        ],
+    )
+    def test_through_a_signal_during_the_clean_up(self, box, verify, first, second):
+        if first:
+            self.after(box, "DeregisterTargets", lambda: signal.raise_signal(first))
+        self.after(box, "Unsubscribe", lambda: signal.raise_signal(second))
+        ran = verify()
+        assert ran.code == (130 if first else 0)
+        assert ("Ctrl-C again" in ran.err) == (second == signal.SIGINT)
+
+    def test_until_a_third_ctrl_c_and_then_lists_the_rest(self, box, run):
+        before = account(box)
+        for operation in ("DeregisterTargets", "Unsubscribe", "DeleteQueue"):
+            self.after(box, operation, lambda: signal.raise_signal(signal.SIGINT))
+        ran = run()
+        assert (ran.code, len(account(box)["groups"])) == (130, 2)
+        assert ran.err.count("for the next run to remove: target group") == 2
+        assert (run().code, account(box)) == (0, before)
+
+    def test_at_its_usual_end_under_nohup(self, box, verify):
+        self.after(box, "DeregisterTargets", lambda: signal.raise_signal(signal.SIGHUP))
+        previous = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        try:
+            assert verify().code == 0
+        finally:
+            signal.signal(signal.SIGHUP, previous)
+
+    def test_around_a_vpc_that_is_stuck_and_says_why(self, box, run):
+        before, hook = account(box), refuse(box, "DeleteVpc", "DependencyViolation")
+        refuse(box, "CreateLoadBalancer")
+        run("--full")
+        began = box.clock.now()
+
+        ran = run("--format", "json")
+
+        assert box.clock.now() - began < 300
+        assert re.search("Waiting up to .* for the VPC .*DependencyViolation", ran.err)
+        assert ["DependencyViolation" in each for each in ran.json["left_behind"]] == [True]
+        changed = [kind for kind, found in account(box).items() if found != before[kind]]
+        assert changed == ["vpcs", "firewalls"]  # A VPC has a default security group.
+        box.before_call.remove(hook)
+        assert (run().code, account(box)) == (0, before)
 
     def test_what_a_killed_run_left(self, box, run):
         def die(call):

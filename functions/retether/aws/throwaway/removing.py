@@ -10,15 +10,15 @@ _STILL_NEEDED = ("DependencyViolation", "ResourceInUse", "ScalingActivityInProgr
 _ALREADY_GONE = ("NotFound", "NonExistentQueue", "DoesNotExist")
 
 
-def try_to_remove(aws: Aws, stack: Stack, thing: Thing) -> bool:
-    """Whether it is gone. If not, it is on its way out or something that uses it is: ask again."""
+def try_to_remove(aws: Aws, stack: Stack, thing: Thing) -> str | None:
+    """None if it is gone. Otherwise what keeps it for now, which is a reason to ask again."""
     try:
-        return _remove(aws, stack, thing)
+        return None if _remove(aws, stack, thing) else "AWS is still deleting it."
     except AwsError as error:
         if any(words in error.code for words in _ALREADY_GONE):
-            return True
+            return None
         if error.passing or error.code.startswith(_STILL_NEEDED):
-            return False
+            return str(error)
         raise
 
 

@@ -1,8 +1,6 @@
 """`verify`."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -46,8 +44,7 @@ def verify(
     note(f"Verifying the stack {stack} in account {aws.identity.account}, {aws.region}.")
     note("\n".join(verifier.plan()))
     confirm("Go ahead?", yes, "Nothing was made.")
-    with _signals_as_ctrl_c():
-        report = verifier.run(_tell)
+    report = verifier.run(_tell)
     code, ending, style = _ENDINGS[report.status]
     if output is Format.JSON:
         print_json(report)
@@ -61,20 +58,9 @@ def verify(
 
 def _tell(news: str) -> None:
     # The clean-up must go on when the terminal has been closed. rich exits on a broken pipe.
-    with suppress(OSError, SystemExit):
+    # Python raises RuntimeError if a signal's handler prints in the middle of another print.
+    with suppress(OSError, RuntimeError, SystemExit):
         note(news)
-
-
-@contextmanager
-def _signals_as_ctrl_c() -> Iterator[None]:
-    """A pipeline that is cancelled, or a terminal that is closed, gets its clean-up too."""
-    numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
-    previous = {number: signal.signal(number, signal.default_int_handler) for number in numbers}
-    try:
-        yield
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 def _print(report: "Verification") -> None:

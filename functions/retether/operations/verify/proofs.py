@@ -1,6 +1,7 @@
 """The checks that an installation works: a tool's removal is restored, and a person's is held."""
 
 import json
+from functools import partial
 from typing import NoReturn
 
 from retether.aws import ec2
@@ -16,13 +17,13 @@ from retether.core.model.reasons import Outcome, Reason
 from retether.core.records.group import GroupRecord
 from retether.core.text import duration
 from retether.errors import RetetherError
-from retether.operations.diagnosis import DiagnosisState
+from retether.operations.diagnosis import Diagnosis, DiagnosisState
 from retether.operations.doctor import Doctor
 from retether.operations.verify.bench import DRAIN_PATIENCE_SECONDS, EVENT_PATIENCE_SECONDS, Bench
 from retether.operations.verify.report import LONGEST_EVENT_DELAY_SECONDS, CheckState
 from retether.operations.verify.tap import Tap, event_pattern
 
-CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys"]
+CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys", "sweep"]
 ATTACH_CHECK = "attached"
 OWNER = "retether verify (a test: no action is needed)"
 
@@ -32,6 +33,7 @@ _OTHER_PORT = 8080
 """Not the group's own, so that a port that the event lost would show."""
 _PRIVATE_ADDRESSES = ("192.168.255.254", "172.31.255.254", "10.255.255.254", "100.127.255.254")
 """One from each range that ELB takes outside a VPC. No VPC can have all four."""
+_SEE_DOCTOR = "For the fix, run: retether doctor"
 _READ_ONLY = "The stack is ReadOnly: it decided on the repair, and may not make it."
 
 
@@ -80,7 +82,7 @@ class Proofs:
     def prove_attachment(self, group: GroupInfo, asg: str) -> None:
         bench, link = self._bench, Link.attachment(asg)
         bench.tell("Detaching the ASG as Terraform would.")
-        TargetGroups(bench.aws).attach(group, asg)
+        bench.once_known(lambda: TargetGroups(bench.aws).attach(group, asg))
         if not bench.wait_for(lambda: bench.is_in(group, link), DRAIN_PATIENCE_SECONDS):
             raise RetetherError("Auto Scaling did not finish an attach.")
         # A group that no load balancer uses would otherwise wait ten minutes for its ASG.
@@ -109,13 +111,23 @@ class Proofs:
             )
         self._passed("events", f"API events reach EventBridge within {duration(delay + 1)}.")
 
+    def judge_sweep(self) -> None:
+        """The other checks all go by events, so they pass on a stack that never sweeps."""
+        parts = self._diagnose("schedule", "sweep", "heartbeat")
+        if faults := [part.detail for part in parts if part.state is DiagnosisState.FAILED]:
+            self._fail("sweep", f"{' '.join(faults)} {_SEE_DOCTOR}")
+        if doubts := [part.detail for part in parts if part.state is not DiagnosisState.OK]:
+            self._bench.notebook.checked("sweep", CheckState.UNPROVED, " ".join(doubts))
+        else:
+            self._passed("sweep", "The sweep runs, and its heartbeat reaches the worker.")
+
     def _register_until_heard(self, groups: list[GroupInfo], target: WantedTarget) -> None:
         """A new rule takes a while to start matching, so the calls are repeated."""
         bench = self._bench
         bench.tell("Waiting for a first event.")
         for _ in range(EVENT_PATIENCE_SECONDS // _REPEAT_SECONDS):
             for group in groups:
-                TargetGroups(bench.aws).register(group, [target])
+                bench.once_known(partial(TargetGroups(bench.aws).register, group, [target]))
             if bench.wait_for(lambda: self.tap.own_calls("RegisterTargets"), _REPEAT_SECONDS):
                 self.judge_events()
                 return
@@ -213,6 +225,11 @@ class Proofs:
             call.caller.tool is Tool.RETETHER and call.caller.arn not in removers for call in calls
         )
 
+    def _diagnose(self, *names: str) -> list[Diagnosis]:
+        bench = self._bench
+        diagnoses = Doctor(bench.aws, lambda: bench.stack, lambda: bench.store).examine()
+        return [diagnoses[name] for name in names]
+
     def _passed(self, check: str, detail: str) -> None:
         self._bench.notebook.checked(check, CheckState.OK, detail)
 
@@ -222,11 +239,10 @@ class Proofs:
         """`suspects` are those of the doctor's checks that could explain it."""
         bench = self._bench
         if suspects:
-            diagnoses = Doctor(bench.aws, lambda: bench.stack, lambda: bench.store).examine()
             faults = [
-                diagnoses[s].detail for s in suspects if diagnoses[s].state is not DiagnosisState.OK
+                d.detail for d in self._diagnose(*suspects) if d.state is not DiagnosisState.OK
             ]
-            cause = f"{' '.join(faults)} For the fix, run: retether doctor" if faults else otherwise
+            cause = f"{' '.join(faults)} {_SEE_DOCTOR}" if faults else otherwise
             detail = f"{detail} {cause}"
         bench.notebook.checked(check, CheckState.FAILED, detail)
         raise CheckFailedError

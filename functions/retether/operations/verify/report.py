@@ -96,21 +96,27 @@ _ASSUMPTIONS = {
 }
 FULL_ONLY = [key for key in _ASSUMPTIONS if not key.startswith("event_")]
 
+_HEX = "[0-9a-fA-F]{1,4}"
+_IPV6 = rf"({_HEX}:){{7}}{_HEX}|({_HEX}(:{_HEX})*)?::({_HEX}(:{_HEX})*)?"
 _PRIVATE = {
     "ARN": r"arn:[^\s'\"]*[^\s'\".,]",
     "EMAIL": r"[\w.+-]+@[\w-]+(\.[\w-]+)+",
-    "ADDRESS": r"\b\d{1,3}(\.\d{1,3}){3}\b|https?://[^\s'\"]*[^\s'\".,]",
-    "ID": r"\b(ami|eni|i|lt|sg|subnet|vpc)-[0-9a-f]{8,17}\b",
-    "ACCOUNT": r"\b\d{12}\b",
+    "ADDRESS": r"\b\d{1,3}(\.\d{1,3}){3}\b|https?://[^\s'\"]*[^\s'\".,]"
+    rf"|(?<![\w:])({_IPV6})(?!:?\w)",
+    "HOST": r"\b(ec2|ip)(-\d{1,3}){4}(\.[\w-]+)*",
+    "BUCKET": r"(?<=s3://)[\w.-]*\w|\b[\w.-]+(?=\.s3[.-][\w.-]*amazonaws\.com)",
+    "ID": r"\b(ami|eni|i|lt|sg|subnet|vpc|vpce)-[0-9a-f]{8,17}\b",
     # EC2 ends a denial with a token that the account's own roles can decode.
     "TOKEN": r"[\w-]{100,}",
+    "ACCOUNT": r"\d{12,}",
 }
 
 
 class Notebook:
     """Collects the results as a run goes."""
 
-    def __init__(self, checks: list[str], assumptions: list[str]) -> None:
+    def __init__(self, checks: list[str], assumptions: list[str], bucket: str) -> None:
+        self._bucket = bucket
         self.error: str | None = None
         self._checks = {
             name: ProofResult(name, CheckState.UNPROVED, "The run ended before this.")
@@ -136,16 +142,19 @@ class Notebook:
             status = Conclusion.INCOMPLETE
         observations = list(self._observations.values())
         whole = Verification(status, __version__, checks, observations, self.error, left_behind)
-        return msgspec.convert(_anonymous(msgspec.to_builtins(whole)), Verification)
+        return msgspec.convert(_anonymous(msgspec.to_builtins(whole), self._bucket), Verification)
 
 
-def _anonymous(value: object) -> object:
+def _anonymous(value: object, bucket: str) -> object:
     match value:
         case dict():
-            return {key: _anonymous(each) for key, each in value.items()}
+            return {key: _anonymous(each, bucket) for key, each in value.items()}
         case list():
-            return list(map(_anonymous, value))
+            return [_anonymous(each, bucket) for each in value]
         case str():
+            # A bucket's name that stands alone looks like any other word, so it has to be known.
+            text = value.replace(bucket, "BUCKET")
             for stand_in, pattern in _PRIVATE.items():
-                value = re.sub(pattern, stand_in, value)
+                text = re.sub(pattern, stand_in, text)
+            return text
     return value

@@ -13,8 +13,9 @@ from retether.core.records.stack import Controls
 from retether.core.text import listing
 from retether.errors import RetetherError
 from retether.operations.verify.bench import Bench
-from retether.operations.verify.cleanup import clean_up
+from retether.operations.verify.cleanup import CleanUp
 from retether.operations.verify.experiments import Experiments
+from retether.operations.verify.interruptions import Interruptions
 from retether.operations.verify.proofs import ATTACH_CHECK, CHECKS, CheckFailedError, Proofs
 from retether.operations.verify.report import FULL_ONLY, Notebook, Verification
 from retether.service.store import Store
@@ -63,24 +64,37 @@ class Verifier:
         notebook = Notebook(
             [*CHECKS, *([ATTACH_CHECK] if self._full else [])],
             ["event_delay_seconds", "event_keys", *(FULL_ONLY if self._full else [])],
+            stack.output("Bucket"),
         )
         bench = Bench(aws, stack, store, self._name, notebook, tell)
-        left_behind = clean_up(aws, stack, store, self._leftovers, PREFIX)
+        clean_up, interruptions = CleanUp(aws, stack, store, tell), Interruptions(tell)
+        clean_up.add(self._leftovers)
+        with interruptions.handled():
+            try:
+                with interruptions.before_the_clean_up(), suppress(CheckFailedError):
+                    # A leftover may be stuck for good, so the run does not wait for it here.
+                    clean_up.remove_what_can_go()
+                    clean_up.forget_records(PREFIX)
+                    self._steps(bench)
+            except RetetherError as error:
+                notebook.error = str(error)
+            finally:
+                self._finish(bench, clean_up)
+        return notebook.conclude(clean_up.left_behind())
+
+    def _finish(self, bench: Bench, clean_up: CleanUp) -> None:
+        clean_up.add(bench.maker.made)
         try:
-            with suppress(CheckFailedError):
-                self._steps(bench)
-        except RetetherError as error:
-            notebook.error = str(error)
-        finally:
-            tell("Removing what was made.")
-            things = set(bench.maker.made)
+            bench.tell("Removing what was made.")
             # A listing can lag behind, and a call that was cut short made what nobody noted.
             with suppress(RetetherError):
-                things |= {t for t in find_things(aws, stack) if t.name.startswith(self._name)}
-            left_behind += clean_up(aws, stack, store, things, self._name)
-            for thing in left_behind:
-                tell(f"Left behind, for the next run to remove: {thing}")
-        return notebook.conclude(left_behind)
+                found = find_things(self._aws, self._stack)
+                clean_up.add(thing for thing in found if thing.name.startswith(self._name))
+            clean_up.remove_all()
+            clean_up.forget_records(PREFIX if self._leftovers else self._name)
+        finally:
+            for thing in clean_up.left_behind():
+                bench.tell(f"Left behind, for the next run to remove: {thing}")
 
     def _steps(self, bench: Bench) -> None:
         proofs = Proofs(bench)
@@ -91,3 +105,4 @@ class Verifier:
             group = bench.maker.target_group("asg", experiments.vpc, "instance", 0)
             proofs.prove_attachment(group, experiments.asg)
         proofs.judge_events()
+        proofs.judge_sweep()
