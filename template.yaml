@@ -8,8 +8,13 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
+  TakeBack:
+    Description: Let a function of its own remove the links of a repair that proves wrong.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
   CreateTrail:
-    Description: Make a CloudTrail trail. API events need one; leave this off if the account has one.
+    Description: Make a CloudTrail trail. Fast repairs need one; leave this off if the account has one.
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
@@ -23,7 +28,7 @@ Parameters:
     Type: String
     Default: ""
   WriteTag:
-    Description: If set, the worker can write only to groups and ASGs whose tag "retether" has this value.
+    Description: If set, the stack can write only to groups and ASGs whose tag "retether" has this value.
     Type: String
     Default: ""
   LogRetentionDays:
@@ -39,6 +44,7 @@ Parameters:
 
 Conditions:
   MayWrite: !Equals [!Ref ReadOnly, "false"]
+  TakesBack: !And [!Condition MayWrite, !Equals [!Ref TakeBack, "true"]]
   WantsTrail: !Equals [!Ref CreateTrail, "true"]
   WantsDashboard: !Equals [!Ref CreateDashboard, "true"]
   HasAlertEmail: !Not [!Equals [!Ref AlertEmail, ""]]
@@ -243,6 +249,9 @@ Resources:
       # own count of hops may pass from one message of a batch to the others, and drop them all.
       RecursiveLoop: Allow
       LoggingConfig: {LogGroup: !Ref WorkerLogs}
+      Environment:
+        Variables:
+          RETETHER_TAKE_BACK_FUNCTION: !If [TakesBack, !Ref TakeBackFunction, !Ref AWS::NoValue]
       Events:
         Queue:
           Type: SQS
@@ -292,11 +301,18 @@ Resources:
               - Effect: Allow
                 Action: sns:Publish
                 Resource: !Ref Topic
+              - !If
+                - TakesBack
+                - Effect: Allow
+                  Action: lambda:InvokeFunction
+                  Resource: !GetAtt TakeBackFunction.Arn
+                - !Ref AWS::NoValue
               - Effect: Allow
                 Action:
                   - autoscaling:DescribeAutoScalingGroups
                   - autoscaling:DescribeAutoScalingInstances
                   - autoscaling:DescribeTrafficSources
+                  - cloudtrail:LookupEvents
                   - ec2:DescribeClassicLinkInstances
                   - ec2:DescribeInstances
                   - ec2:DescribeNetworkInterfaces
@@ -333,6 +349,84 @@ Resources:
                     - StringEquals: {aws:ResourceTag/retether: !Ref WriteTag}
                     - !Ref AWS::NoValue
                 - !Ref AWS::NoValue
+
+  # ---- Taking back: the only function that can deregister or detach
+
+  TakeBackFunction:
+    Type: AWS::Serverless::Function
+    Condition: TakesBack
+    Metadata: {BuildMethod: makefile}
+    Properties:
+      Description: Removes the links of a repair that has proved wrong
+      Handler: retether.handlers.take_back.handler
+      Role: !GetAtt TakeBackRole.Arn
+      MemorySize: 512
+      Timeout: 45
+      LoggingConfig: {LogGroup: !Ref TakeBackFunctionLogs}
+      EventInvokeConfig:  # the worker asks again
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
+
+  TakeBackFunctionLogs:
+    Type: AWS::Logs::LogGroup
+    Condition: TakesBack
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  TakeBackRole:
+    Type: AWS::IAM::Role
+    Condition: TakesBack
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: sts:AssumeRole}
+      Policies:
+        - PolicyName: take-back
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action: [logs:CreateLogStream, logs:PutLogEvents]
+                Resource: !GetAtt TakeBackFunctionLogs.Arn
+              - Effect: Allow
+                Action: s3:ListBucket
+                Resource: !GetAtt Bucket.Arn
+              - Effect: Allow
+                Action: s3:GetObject
+                Resource: !Sub "${Bucket.Arn}/manifests/*"
+              - Effect: Allow
+                Action: dynamodb:GetItem
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - autoscaling:DescribeAutoScalingGroups
+                  - autoscaling:DescribeAutoScalingInstances
+                  - autoscaling:DescribeTrafficSources
+                  - ec2:DescribeClassicLinkInstances
+                  - ec2:DescribeInstances
+                  - ec2:DescribeNetworkInterfaces
+                  - ec2:DescribeSecurityGroups
+                  - ec2:DescribeVpcs
+                  - elasticloadbalancing:DescribeInstanceHealth
+                  - elasticloadbalancing:DescribeLoadBalancers
+                  - elasticloadbalancing:DescribeTargetGroups
+                  - elasticloadbalancing:DescribeTargetHealth
+                Resource: "*"
+              - Effect: Allow
+                Action:
+                  - autoscaling:DetachLoadBalancers
+                  - autoscaling:DetachLoadBalancerTargetGroups
+                  - elasticloadbalancing:DeregisterInstancesFromLoadBalancer
+                  - elasticloadbalancing:DeregisterTargets
+                Resource:
+                  - !Sub arn:${AWS::Partition}:autoscaling:${AWS::Region}:${AWS::AccountId}:autoScalingGroup:*:autoScalingGroupName/*
+                  - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:loadbalancer/*
+                  - !Sub arn:${AWS::Partition}:elasticloadbalancing:${AWS::Region}:${AWS::AccountId}:targetgroup/*
+                Condition: !If
+                  - HasWriteTag
+                  - StringEquals: {aws:ResourceTag/retether: !Ref WriteTag}
+                  - !Ref AWS::NoValue
 
   # ---- The sweep: finds what events missed, and queues it for the worker
 
@@ -533,7 +627,7 @@ Resources:
     Properties:
       AlarmName: !Sub "${AWS::StackName}-missing-events"
       AlarmDescription: >-
-        API events are not arriving, so a person's removal may be undone. Run: retether doctor.
+        API events are not arriving, so every repair waits for a sweep. Run: retether doctor.
         See docs/runbook.md#missing-events
       Namespace: retether
       MetricName: MissingEvents

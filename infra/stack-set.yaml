@@ -24,6 +24,11 @@ Parameters:
     Type: String
     AllowedValues: ["true", "false"]
     Default: "false"
+  TakeBack:
+    Description: Passed to each stack.
+    Type: String
+    AllowedValues: ["true", "false"]
+    Default: "true"
   CreateTrail:
     Description: Passed to each stack. Leave it off if there is an organisation trail.
     Type: String
@@ -74,6 +79,7 @@ Resources:
       Parameters:
         - {ParameterKey: CodeAccount, ParameterValue: !Ref AWS::AccountId}
         - {ParameterKey: ReadOnly, ParameterValue: !Ref ReadOnly}
+        - {ParameterKey: TakeBack, ParameterValue: !Ref TakeBack}
         - {ParameterKey: CreateTrail, ParameterValue: !Ref CreateTrail}
         - {ParameterKey: CreateDashboard, ParameterValue: !Ref CreateDashboard}
         - {ParameterKey: AlertEmail, ParameterValue: !Ref AlertEmail}

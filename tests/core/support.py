@@ -26,8 +26,7 @@ from retether.core.model.links import Group, Link, TargetType, target_type
 from retether.core.model.live import Asg, Attachment, GroupInfo, Health, Live
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls, Hold
-from retether.core.rules.decide import restorable
-from retether.core.situation import Purpose
+from retether.core.situation import Purpose, Setup
 from retether.errors import AwsError
 
 START = 1_800_000_000
@@ -124,6 +123,7 @@ class Story:
         self.instance_states = {}  # Any other instance runs. None is one that EC2 has forgotten.
         self.interfaces = {name: "eni-first" for name in targets if kind is TargetType.IP}
         self.outside_vpc, self.deleted_groups, self.zones = set(), set(), {}
+        self.setup = {"takes_back": True}
         self.record, self.controls = GroupRecord(WEB), Controls()
         self.entries = manifest or [entry(*targets, *asgs, **options)]
         for name, members in asgs.items():
@@ -212,9 +212,9 @@ class Story:
             {Link(name): WantedTarget(Link(name), zone) for name, zone in self.zones.items()},
         )
 
-    def check(self, at, purpose=Purpose.REPAIR, **options):
-        live = self.read(at)
-        assessment = assess(self.entries, live, self.record, self.controls, purpose, **options)
+    def check(self, at, purpose=Purpose.REPAIR, just_written=frozenset(), **options):
+        live, setup = self.read(at), Setup(purpose, **self.setup | options)
+        assessment = assess(self.entries, live, self.record, self.controls, setup, just_written)
         if purpose is not Purpose.AUDIT:
             self.record = assessment.record
         return Checked(assessment)
@@ -222,7 +222,7 @@ class Story:
     def claim(self, at, purpose=Purpose.REPAIR):
         """Look, and claim every restorable link. Returns those links."""
         seen = self.check(at, purpose)
-        gaps = restorable(seen.assessment.rulings)
+        gaps = seen.assessment.restorable
         assert gaps, f"nothing is restorable: {seen.decisions}"
         self.record = claim(seen.assessment.histories, self.info, gaps, START + at)
         return [gap.link for gap in gaps]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from retether.aws.failures import ignoring
 from retether.aws.groups import groups_of
-from retether.aws.groups.protocol import Groups, Tags
+from retether.aws.groups.protocol import GROUPS_PER_CALL, Groups, Tags
 from retether.aws.session import Aws
 from retether.aws.threads import batches
 from retether.core.model.links import GroupKind
@@ -17,7 +17,6 @@ from retether.core.model.live import GroupInfo
 if TYPE_CHECKING:
     from types_boto3_ecs.type_defs import ServiceTypeDef
 
-GROUPS_PER_CALL = 20
 SERVICES_PER_CALL = 10
 ECS_PAGE_SIZE = 100
 

@@ -21,6 +21,8 @@ ELB_READS_PER_SECOND = 10.0
 ELB_WRITES_PER_READ = 0.4
 AUTO_SCALING_CALLS_PER_SECOND = 10.0
 """A guess, since AWS publishes no figure. The pace drops whenever a call is throttled."""
+HISTORY_CALLS_PER_SECOND = 1.6
+"""AWS allows 2, and no burst."""
 BURST_SECONDS = 4
 RETRY_PAUSE_SECONDS = 2
 _SLOWEST_INTERVAL_SECONDS = 1.0
@@ -28,9 +30,10 @@ _SPEED_UP_PER_CALL = 0.98
 
 
 class Pacer:
-    """A token bucket that holds four seconds' worth of calls, as AWS's own does."""
+    """A token bucket. It usually holds four seconds' worth of calls, as ELB's own does."""
 
-    def __init__(self, per_second: float, clock: Clock) -> None:
+    def __init__(self, per_second: float, clock: Clock, burst: float = BURST_SECONDS) -> None:
+        self._burst_seconds = burst
         self._usual_interval = self._interval = 1 / per_second
         self._clock = clock
         self._lock = Lock()
@@ -40,13 +43,13 @@ class Pacer:
     @property
     def exhausted(self) -> bool:
         """Whether the next call would have to wait."""
-        return self._full_at + self._interval - BURST_SECONDS > self._clock.now()
+        return self._full_at + self._interval - self._burst_seconds > self._clock.now()
 
     def wait_for_turn(self) -> None:
         with self._lock:
             self._full_at = max(self._full_at, self._clock.now()) + self._interval
             self._interval = max(self._interval * _SPEED_UP_PER_CALL, self._usual_interval)
-            turn = self._full_at - BURST_SECONDS
+            turn = self._full_at - self._burst_seconds
         self._clock.sleep_until(turn)
 
     def slow_down(self) -> None:
@@ -57,7 +60,7 @@ class Pacer:
             if now - self._slowed_at >= 1:
                 self._slowed_at = now
                 self._interval = min(2 * self._interval, _SLOWEST_INTERVAL_SECONDS)
-                self._full_at = max(self._full_at, now + BURST_SECONDS)
+                self._full_at = max(self._full_at, now + self._burst_seconds)
 
 
 class RateLimits:
@@ -67,6 +70,7 @@ class RateLimits:
         self._clock = clock
         self._patience_seconds = patience_seconds
         self._auto_scaling = Pacer(AUTO_SCALING_CALLS_PER_SECOND, clock)
+        self._history = Pacer(HISTORY_CALLS_PER_SECOND, clock, burst=1)
         # AWS keeps separate buckets for the two ELB API versions.
         self._elb = {
             (service, reading): Pacer(elb_reads_per_second * share, clock)
@@ -83,6 +87,9 @@ class RateLimits:
         """Pace a client. Its events fire for each attempt, so retries and pages are paced too."""
         if (service, True) in self._elb:
             events.register("request-created", partial(self._pace_elb, service))
+        elif service == "cloudtrail":
+            event = "request-created.cloudtrail.LookupEvents"
+            events.register(event, lambda **_: self._history.wait_for_turn())
         elif service == "autoscaling":
             events.register("request-created", lambda **_: self._auto_scaling.wait_for_turn())
             events.register("response-received", self._heed_throttling)

@@ -13,7 +13,7 @@ from retether import __version__
 from retether.aws.failures import translated
 from retether.aws.pacing import ELB_READS_PER_SECOND, RateLimits
 from retether.aws.threads import DEFAULT_THREADS, Threads
-from retether.clock import Clock, SystemClock
+from retether.clock import Clock, CorrectedClock, SystemClock
 from retether.errors import SetupError
 
 if TYPE_CHECKING:
@@ -87,8 +87,13 @@ class Aws:
         threads: int = DEFAULT_THREADS,
         attempts: int = 5,
         patience_seconds: float = 0,
+        follow_aws_time: bool = False,
     ) -> None:
-        """`patience_seconds` is how long to go on trying a call that Auto Scaling throttles."""
+        """`patience_seconds` is how long to go on trying a call that Auto Scaling throttles.
+
+        With `follow_aws_time`, the clock is set by each answer. A command needs that, because the
+        times that it records are compared with CloudTrail's.
+        """
         from botocore.config import Config
 
         with translated("Connect"):
@@ -97,9 +102,11 @@ class Aws:
             raise SetupError("No AWS Region is set: pass --region, or set AWS_DEFAULT_REGION.")
         self.region = self._session.region_name
         self.profile = profile
-        self.clock = clock or SystemClock()
+        own_clock = clock or SystemClock()
+        self._corrected = CorrectedClock(own_clock) if follow_aws_time else None
+        self.clock = self._corrected or own_clock
         self.threads = Threads(threads)
-        self.limits = RateLimits(read_rate, self.clock, patience_seconds)
+        self.limits = RateLimits(read_rate, own_clock, patience_seconds)
         self._config = Config(
             connect_timeout=3,
             read_timeout=10,
@@ -131,8 +138,17 @@ class Aws:
                 # Every method and paginator of a client goes through this one.
                 call = partial(_translating, client._make_api_call)
                 client._make_api_call = self.limits.apply_to(service, client.meta.events, call)
+                if self._corrected:
+                    client.meta.events.register("response-received", partial(_set, self._corrected))
                 self._clients[service] = client
             return self._clients[service]
+
+
+def _set(clock: CorrectedClock, response_dict: dict[str, Any] | None, **_: object) -> None:
+    from email.utils import parsedate_to_datetime
+
+    if date := (response_dict or {}).get("headers", {}).get("date"):
+        clock.set(parsedate_to_datetime(date).timestamp())
 
 
 def _translating(call: Callable[[str, Any], Any], operation: str, parameters: Any) -> Any:

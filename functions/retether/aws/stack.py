@@ -30,6 +30,10 @@ class Stack(Struct, frozen=True):
         return self.outputs[key]
 
     @property
+    def takes_back(self) -> bool:
+        return self.parameters.get("TakeBack") == "true" and not self.read_only
+
+    @property
     def read_only(self) -> bool:
         return self.parameters.get("ReadOnly") == "true"
 

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
 
     Item = dict[str, AttributeValueTypeDef]
 
-FORMAT = 1
+FORMAT = 2
+_FORMATS = {"stack": 1}
+"""The kinds that format 2 did not change. An older command can still set the stop switch."""
 
 
 class TableRow(Struct, frozen=True):
@@ -53,7 +55,7 @@ class Table:
         revision = uuid4().hex
         item: Item = {
             **_key(kind, name),
-            "format": {"N": str(FORMAT)},
+            "format": {"N": str(_FORMATS.get(kind, FORMAT))},
             "revision": {"S": revision},
             # A group of 1,000 targets would pass DynamoDB's 400 KB uncompressed.
             "body": {"B": gzip.compress(json, compresslevel=3, mtime=0)},

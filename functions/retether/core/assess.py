@@ -1,37 +1,41 @@
-"""One look at a group: what to remember, what to conclude, and when to look again."""
+"""Turns a fresh read of a group into rulings, a new record, and the time of the next check."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from retether.core.evidence.holds import find_holds, record_holds
+from retether.core.evidence.in_place import (
+    record_in_place,
+    record_replacements,
+    record_time_of_read,
+    record_vacancies,
+)
+from retether.core.evidence.known_asgs import record_asgs, record_entries
+from retether.core.evidence.questions import record_questions
 from retether.core.evidence.recording import (
     blame_blind_removals,
+    record_addresses,
     record_port,
     record_read,
-    record_zones,
 )
 from retether.core.evidence.removals import Histories
 from retether.core.evidence.retention import forget_old
-from retether.core.evidence.swaps import record_asgs, record_entries
+from retether.core.evidence.swaps import Swaps
+from retether.core.evidence.writes import follow_own_links
 from retether.core.incidents.lifecycle import track
 from retether.core.model.desired import Entry
-from retether.core.model.findings import Ruling
-from retether.core.model.gaps import find_gaps, with_members
-from retether.core.model.links import Group, Link
+from retether.core.model.findings import Mistake, Ruling
+from retether.core.model.gaps import Gap, find_gaps, with_members
+from retether.core.model.links import Link
 from retether.core.model.live import Live
 from retether.core.model.reasons import Reason
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls
-from retether.core.rules.decide import decide, is_pending
-from retether.core.rules.entry_problems import entry_problems
+from retether.core.rules.decide import decide, record_rulings
 from retether.core.schedule import next_check_at
-from retether.core.situation import Purpose, Situation
-
-GATHER_SECONDS = 10
-"""An alert waits this long for a gap that is about to be decided, so that one tells of both."""
-LONGEST_GATHER_SECONDS = 120
+from retether.core.situation import Setup, Situation
 
 
 class Assessment(Struct, frozen=True):
@@ -45,20 +49,15 @@ class Assessment(Struct, frozen=True):
         return self.histories.record
 
     @property
-    def confirm_by(self) -> float | None:
-        """When the writes that reads do not show yet will count as lost."""
-        decisions = (ruling.decision for ruling in self.rulings)
-        return max(
-            (d.due for d in decisions if d.due and d.reason is Reason.CONFIRMING), default=None
-        )
+    def restorable(self) -> list[Gap]:
+        """The gaps to close now."""
+        ready = (each for each in self.rulings if each.decision.reason is Reason.RESTORABLE)
+        return [each.gap for each in ready if each.gap]
 
     @property
-    def is_gathering(self) -> bool:
-        incident, now = self.record.incident, self.live.at
-        if not incident or incident.was_outage or now - incident.opened_at > LONGEST_GATHER_SECONDS:
-            return False
-        dues = (ruling.decision.due for ruling in self.rulings if is_pending(ruling))
-        return any(due and due - now <= GATHER_SECONDS for due in dues)
+    def mistakes(self) -> list[Mistake]:
+        """The repairs to take back now."""
+        return [each.mistake for each in self.rulings if each.mistake]
 
 
 def assess(
@@ -66,28 +65,48 @@ def assess(
     live: Live,
     record: GroupRecord,
     controls: Controls,
-    purpose: Purpose,
-    *,
-    published: bool = True,
+    setup: Setup,
     just_written: frozenset[Link] = frozenset(),
 ) -> Assessment:
-    """Entries that are not the published ones may add to the memory, but take nothing from it."""
     gaps, before = find_gaps(entries, live), record
-    absent = with_members(gaps)
-    past = Histories(record_zones(record_port(record, live), entries, live))
+    past = _gather_evidence(entries, live, record, controls, with_members(gaps), setup.published)
+    situation = Situation(entries, live, past, controls, setup, just_written)
+    rulings = decide(gaps, situation)
+    record = record_rulings(track(rulings, situation), rulings, live.at)
+    if not setup.published:
+        record = _with_earlier_findings(record, before)
+    elif entries:
+        record = record_time_of_read(record, before, live)
+    return Assessment(live, past.of(record), rulings, next_check_at(record, rulings, situation))
+
+
+def _gather_evidence(
+    entries: Sequence[Entry],
+    live: Live,
+    record: GroupRecord,
+    controls: Controls,
+    absent: Mapping[Link, Gap],
+    published: bool,
+) -> Histories:
+    """Entries from a local file may add to the record, but only published ones may prune it."""
+    is_protected = published and bool(entries)
+    past = Histories(record_addresses(record_port(record, live), entries, live))
+    past = past.of(follow_own_links(past, live))
+    if is_protected:
+        past = past.of(record_vacancies(past, entries, live))
     past = past.of(record_read(past, live, absent))
     past = past.of(record_asgs(past, entries, live))
     past = past.of(blame_blind_removals(past, controls.blind_removals, absent, live.at))
-    if published and entries:
+    if is_protected:
         past = past.of(record_entries(past, entries, live, absent))
+        past = past.of(
+            record_in_place(record_replacements(past, entries, live, absent), entries, live)
+        )
         holds = find_holds(past, entries, live, absent)
         past = past.of(record_holds(forget_old(past, holds, live, absent), holds))
-    situation = Situation(entries, live, past, controls, purpose, just_written)
-    rulings = decide(gaps, situation)
-    record = track(rulings, situation)
-    if not published:
-        record = _with_earlier_findings(record, before)
-    return Assessment(live, past.of(record), rulings, next_check_at(record, rulings, situation))
+    if published:
+        past = past.of(record_questions(past, Swaps(past, entries, live), live, absent))
+    return past
 
 
 def _with_earlier_findings(record: GroupRecord, before: GroupRecord) -> GroupRecord:
@@ -95,8 +114,3 @@ def _with_earlier_findings(record: GroupRecord, before: GroupRecord) -> GroupRec
     reported = tuple(sorted({*before.reported, *record.reported}))
     outage = record.outage or before.outage
     return replace(record, findings=tuple(findings.values()), reported=reported, outage=outage)
-
-
-def shows_a_problem(group: Group, entries: Sequence[Entry], live: Live) -> bool:
-    situation = Situation(entries, live, Histories(GroupRecord(group)), Controls(), Purpose.AUDIT)
-    return bool(find_gaps(entries, live) or any(entry_problems(situation)))

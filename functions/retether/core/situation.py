@@ -2,12 +2,16 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
+from functools import cached_property
+
+from msgspec import Struct
 
 from retether.core.evidence.removals import Histories
+from retether.core.evidence.swaps import Swaps
 from retether.core.model.desired import Entry
 from retether.core.model.gaps import selects
 from retether.core.model.links import Link
-from retether.core.model.live import Live
+from retether.core.model.live import Asg, Live
 from retether.core.records.group import AsgState
 from retether.core.records.stack import Controls
 
@@ -16,7 +20,19 @@ class Purpose(Enum):
     AUDIT = auto()
     REPAIR = auto()
     REPAIR_NOW = auto()
-    """A person asked for it, so the waits are skipped."""
+    """A person asked for it, so it needs no evidence and skips the waits."""
+
+
+class Setup(Struct, frozen=True):
+    """What a check is for, and what it can rely on."""
+
+    purpose: Purpose
+    published: bool = True
+    """False when the entries come from a file that an operator named."""
+    manifests_are_whole: bool = True
+    """False while any manifest is broken, since nobody knows what that one wants."""
+    takes_back: bool = False
+    """Whether the stack has the function that takes repairs back."""
 
 
 class Situation:
@@ -26,22 +42,35 @@ class Situation:
         live: Live,
         histories: Histories,
         controls: Controls,
-        purpose: Purpose,
+        setup: Setup,
         just_written: frozenset[Link] = frozenset(),
     ) -> None:
         self.entries = entries
         self.live = live
-        self.record = record = histories.record
+        self.histories = histories
+        self.record = histories.record
         self.controls = controls
-        self.purpose = purpose
+        self.setup = setup
         self.just_written = just_written
-        self.group = record.group.name
+        self.group = self.record.group.name
         self.now = live.at
         self.outage = live.is_outage()
-        self.histories = histories
         self.unlisted = [name for name in live.attached if not selects(entries, live.asgs[name])]
         """Attached ASGs that no manifest wants here."""
         self.successors = [name for name in self.unlisted if not self.asg(name).known_to_author]
+        """Those of them that were attached after the manifest was written."""
+
+    @cached_property
+    def swaps(self) -> Swaps:
+        return Swaps(self.histories, self.entries, self.live)
+
+    @cached_property
+    def asg_of(self) -> dict[str, Asg]:
+        return self.live.asg_of
+
+    @cached_property
+    def listed_targets(self) -> set[Link]:
+        return {target.link.on(self.live.port) for e in self.entries for target in e.targets}
 
     def asg(self, name: str) -> AsgState:
         return self.record.asgs.get(name, AsgState())

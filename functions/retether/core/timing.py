@@ -1,29 +1,27 @@
 """The lengths of time that more than one part of the core depends on."""
 
-HISTORY_SECONDS = 90 * 86400
-
-
 CONFIRM_SECONDS = 5
 """How long a write may take to show in reads before it counts as lost."""
-
-
-PATIENCE_SECONDS = 900
-"""How long a restored link may take to be healthy, and its event to come back."""
-
-
-QUIET_SECONDS = 300
-"""How long a settled incident stays open for the rest of the same apply."""
 CLOCK_SKEW_SECONDS = 5
-
+"""How far apart two of AWS's clocks may be."""
+LONGEST_STALE_SECONDS = 30
+"""How far out of date a read may be. Only a later read proves that a removed link is back."""
+SAME_APPLY_SECONDS = 300
+"""One caller's calls that are this close together belong to the same apply."""
+QUIET_SECONDS = 300
+"""How long a settled incident is kept on, for the rest of the same apply."""
+MEMBER_LAG_SECONDS = 600
+"""How long after an attach Auto Scaling may still be registering the members."""
+BRIDGE_SECONDS = 600
+"""How long an ASG's members may serve directly while Terraform waits for its detach to end."""
 FIGHT_REPAIRS = 5
 FIGHT_SECONDS = 600
-
-
-HOLD_PROOF_SECONDS = 30
-"""How long after a removal a read must come to prove that the link is back, and not stale."""
-
-
-RECENT_SECONDS = 3600
-"""How long calls and repairs are kept once they bear on no gap."""
-BLIND_SECONDS = 1200
-"""How long a removal with no parameters is blamed for new gaps: two sweeps of a full account."""
+"""A link that is repaired FIGHT_REPAIRS times within this time is being fought over."""
+PATIENCE_SECONDS = 900
+"""How long a restored link may take to be healthy, and the event of its repair to come back."""
+CLOUDTRAIL_DELAY_SECONDS = 900
+"""How long a call may take to show in CloudTrail's history."""
+SWAP_SECONDS = 3600
+"""How far apart the two halves of a swap may be, and how long a repair can prove to be stale."""
+KEEP_SECONDS = 90 * 86400
+"""How long incidents are kept, and how far back CloudTrail's history goes."""

@@ -18,9 +18,20 @@ class ApiEvent(Struct, frozen=True):
     asg: str | None = None
     """An ASG that was created, updated or deleted, and so bears on any group that selects it."""
     blind: bool = False
-    """CloudTrail dropped the parameters, so the call could be about anything."""
+    """The parameters were dropped, or are not spelt as expected, so it could be about anything."""
 
 
+TARGET_CALLS = {
+    GroupKind.TARGET_GROUP: ("RegisterTargets", "DeregisterTargets"),
+    GroupKind.CLASSIC: ("RegisterInstancesWithLoadBalancer", "DeregisterInstancesFromLoadBalancer"),
+}
+_SOURCE_CALLS = ("AttachTrafficSources", "DetachTrafficSources")
+ATTACHMENT_CALLS = {
+    GroupKind.TARGET_GROUP: (
+        *("AttachLoadBalancerTargetGroups", "DetachLoadBalancerTargetGroups", *_SOURCE_CALLS),
+    ),
+    GroupKind.CLASSIC: ("AttachLoadBalancers", "DetachLoadBalancers", *_SOURCE_CALLS),
+}
 _ACTIONS = {
     "Register": Action.ADD,
     "Attach": Action.ADD,
@@ -37,16 +48,24 @@ class _Target(Struct):
     port: int | None = None
 
 
+class _Instance(Struct, rename="camel"):
+    instance_id: str
+
+
+class _TrafficSource(Struct):
+    identifier: str
+
+
 class _Parameters(Struct, rename="camel"):
     auto_scaling_group_name: str | None = None
     target_group_arns: list[str] | None = field(default=None, name="targetGroupARNs")
     load_balancer_names: list[str] | None = None
-    traffic_sources: list[dict[str, str]] | None = None
+    traffic_sources: list[_TrafficSource] | None = None
     target_group_arn: str | None = None
     load_balancer_name: str | None = None
     name: str | None = None
     targets: list[_Target] | None = None
-    instances: list[dict[str, str]] | None = None
+    instances: list[_Instance] | None = None
 
 
 class _Identity(Struct, rename="camel"):
@@ -62,13 +81,13 @@ class _Record(Struct, rename="camel"):
     user_agent: str | None = None
     session_credential_from_console: bool = False
     error_code: str | None = None
-    request_parameters: _Parameters | None = None
+    request_parameters: object = None
 
 
 def parse_record(content: object) -> ApiEvent | None:
     """None for a call that changed nothing. Raises ValueError if it is not CloudTrail's record."""
     record = msgspec.convert(content, _Record, strict=False)
-    name, identity, parameters = record.event_name, record.user_identity, record.request_parameters
+    name, identity = record.event_name, record.user_identity
     action = next((action for verb, action in _ACTIONS.items() if name.startswith(verb)), None)
     if record.error_code or action is None:
         return None
@@ -79,7 +98,9 @@ def parse_record(content: object) -> ApiEvent | None:
         record.session_credential_from_console,
     )
     call = Call(record.event_id, record.event_time.timestamp(), name, action, caller)
-    if parameters is None:
+    try:
+        parameters = msgspec.convert(record.request_parameters, _Parameters, strict=False)
+    except msgspec.ValidationError:
         return ApiEvent(call, blind=True)
     touched = list(_touched(name, parameters))
     groups = {group: links for group, links in touched if group}
@@ -93,7 +114,7 @@ def _touched(name: str, given: _Parameters) -> Iterator[tuple[Group | None, tupl
         for identifier in (
             *(given.target_group_arns or ()),
             *(given.load_balancer_names or ()),
-            *(source.get("identifier", "") for source in given.traffic_sources or ()),
+            *(source.identifier for source in given.traffic_sources or ()),
         ):
             yield (
                 Group.from_identifier(identifier),
@@ -103,7 +124,7 @@ def _touched(name: str, given: _Parameters) -> Iterator[tuple[Group | None, tupl
         links = tuple(Link.target(target.id, target.port) for target in given.targets or ())
         yield Group.from_identifier(given.target_group_arn), links
     elif given.load_balancer_name:
-        links = tuple(Link(instance.get("instanceId", "")) for instance in given.instances or ())
+        links = tuple(Link(instance.instance_id) for instance in given.instances or ())
         yield Group(given.load_balancer_name, GroupKind.CLASSIC), links
     elif given.name and name == "CreateTargetGroup":
         yield Group(given.name), ()

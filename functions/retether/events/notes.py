@@ -16,7 +16,7 @@ class _Note(Struct, frozen=True, tag_field="retether", tag=str.lower, omit_defau
 
 
 class Check(_Note, frozen=True):
-    """Look at one group."""
+    """Check one group."""
 
     group: Group
     asgs: tuple[str, ...] = ()
@@ -26,10 +26,16 @@ class Check(_Note, frozen=True):
 
 
 class SweepRequest(_Note, frozen=True, tag="survey"):
-    """Look over every protected group, or over those whose entries have changed."""
+    """Sweep every protected group, or only those whose entries have changed."""
 
     changed_only: bool = False
     after: Group | None = None
+    hops: int = 0
+
+
+class HistoryRequest(_Note, frozen=True, tag="history"):
+    """Ask CloudTrail's history the questions that are due."""
+
     hops: int = 0
 
 

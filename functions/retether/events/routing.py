@@ -13,7 +13,7 @@ from retether.core.model.links import Group, Link
 from retether.core.model.live import Asg
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls
-from retether.core.timing import BLIND_SECONDS
+from retether.core.timing import KEEP_SECONDS
 from retether.events.cloudtrail import ApiEvent
 from retether.events.notes import MOST_HOPS, Check
 
@@ -31,8 +31,7 @@ class GroupNews(Struct):
     """Whether an event suggests that the group has changed."""
 
     def hear(self, call: Call) -> None:
-        # Auto Scaling's deregistrations follow from something else, so they are no removal.
-        if not (call.action is Action.REMOVE and call.caller.tool is Tool.AUTO_SCALING):
+        if is_evidence(call):
             self.calls.append(call)
         routine = call.caller.tool in (Tool.AUTO_SCALING, Tool.RETETHER)
         self.prompted |= not (routine and call.action is Action.ADD)
@@ -46,13 +45,31 @@ class GroupNews(Struct):
         return {name for check in self.checks for name in check.asgs}
 
     def next_check(self, record: GroupRecord, now: float, due: float) -> Check | None:
-        """None if the chain is too long, or one on its way is as soon and has as many hops left."""
+        """None if the chain is too long, or if a check that is on its way will do as well."""
         hops = self.hops + 1
         arrived = any(check.due == record.check_due for check in self.checks)
         awaited = now < record.check_due <= due and record.check_hops <= hops and not arrived
         if awaited or hops > MOST_HOPS:
             return None
         return Check(self.group, tuple(sorted(self.hints - set(record.asgs))), due, hops)
+
+
+def is_evidence(call: Call) -> bool:
+    """Two kinds of removal only follow from something else, and say nothing of anybody's intent.
+
+    Auto Scaling deregisters members as they leave, and retether takes back its own mistakes.
+    """
+    follows = call.caller.tool in (Tool.AUTO_SCALING, Tool.TAKE_BACK)
+    return not (follows and call.action is Action.REMOVE)
+
+
+def is_blind_removal(event: ApiEvent) -> bool:
+    return event.blind and event.call.action is Action.REMOVE and is_evidence(event.call)
+
+
+def is_pull(call: Call) -> bool:
+    """A removal by a person or a script. It is recorded even if no manifest lists the group."""
+    return call.action is Action.REMOVE and call.caller.is_one_off
 
 
 def selects_by_tag(desired: Desired) -> bool:
@@ -76,13 +93,13 @@ def calls_by_group(
 def may_matter_later(call: Call, desired: Desired) -> bool:
     """Whether a call about a group that no manifest lists could bear on it once one does."""
     if call.action not in (Action.ADD, Action.REMOVE):
-        return _attaches(call)
-    return _attaches(call) or call.caller.by_hand or bool(desired.broken)
+        return _attaches(call) or call.name in ("DeleteTargetGroup", "DeleteLoadBalancer")
+    return _attaches(call) or call.caller.is_one_off or bool(desired.broken)
 
 
 def record_for_later(record: GroupRecord, calls: list[Call]) -> GroupRecord:
     """A group once listed may be in a broken manifest. Of others, keep pulls and attachments."""
-    pulled = any(call.caller.by_hand and call.action is Action.REMOVE for call in calls)
+    pulled = any(map(is_pull, calls))
     known = record.entry_digest or record.calls or record.incident
     return record_calls(record, calls) if known or pulled or any(map(_attaches, calls)) else record
 
@@ -92,5 +109,6 @@ def _attaches(call: Call) -> bool:
 
 
 def record_blind_removal(controls: Controls, call: Call, now: float) -> Controls:
-    recent = {c.id: c for c in (*controls.blind_removals, call) if now - c.at < 2 * BLIND_SECONDS}
-    return replace(controls, blind_removals=tuple(recent.values())[-MOST_BLIND_REMOVALS:])
+    recent = {c.id: c for c in (*controls.blind_removals, call) if now - c.at < KEEP_SECONDS}
+    ordered = sorted(recent.values(), key=lambda each: each.at)
+    return replace(controls, blind_removals=tuple(ordered[-MOST_BLIND_REMOVALS:]))

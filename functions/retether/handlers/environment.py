@@ -19,6 +19,7 @@ class Environment(Struct, frozen=True, rename=lambda name: f"RETETHER_{name.uppe
     queue_url: _Text
     topic_arn: _Text
     read_only: bool
+    take_back_function: str | None = None
 
 
 def read_environment(environ: Mapping[str, str]) -> Environment:

@@ -15,6 +15,7 @@ from retether.aws.bucket import ManifestBucket
 from retether.aws.queue import Queue
 from retether.aws.session import Aws
 from retether.aws.table import Table
+from retether.aws.take_back_function import TakeBackFunction
 from retether.aws.threads import DEFAULT_THREADS
 from retether.aws.topic import AlertTopic
 from retether.clock import Clock
@@ -77,6 +78,7 @@ class Runtime:
             Store(Table(aws, environment.table), aws.clock),
             Queue(aws, environment.queue_url),
             AlertTopic(aws, environment.topic_arn),
+            TakeBackFunction(aws, name) if (name := environment.take_back_function) else None,
         )
 
     @contextmanager

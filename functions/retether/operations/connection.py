@@ -43,6 +43,7 @@ class Connection:
             region=self.given_region,
             read_rate=self._api_rate,
             patience_seconds=PATIENCE_SECONDS,
+            follow_aws_time=True,
         )
 
     @cached_property

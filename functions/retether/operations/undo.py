@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from retether.aws.groups import remove_links
 from retether.aws.session import Aws
 from retether.core.evidence.recording import record_calls
 from retether.core.model.callers import Caller, Tool
 from retether.core.model.calls import Action, Call
-from retether.core.model.links import Group, Link
+from retether.core.model.links import Group
 from retether.core.model.live import Live
 from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Incident, Moment, Repair, Step
@@ -17,6 +16,7 @@ from retether.core.records.timeline import with_moment
 from retether.errors import RetetherError
 from retether.service.reading import Reader
 from retether.service.store import Store
+from retether.service.taking_back import remove_written
 
 
 def repairs_since(store: Store, moment: float) -> dict[Group, list[Repair]]:
@@ -30,24 +30,15 @@ def repairs_since(store: Store, moment: float) -> dict[Group, list[Repair]]:
 
 def take_back(aws: Aws, group: Group, repairs: Sequence[Repair]) -> list[Repair]:
     """Remove those of the repaired links that are still there, and return them."""
-    live = _read(aws, group, repairs)
-    if live.info is None:
-        return []
-    # A group that was recreated under the same name is not the one that was repaired.
-    present = {
-        r.link: r for r in repairs if r.identifier == live.info.identifier and live.has(r.link)
-    }
-    remove_links(aws, live.info, live, list(present))
-    return list(present.values())
+    written = [(repair.link, repair.identifier) for repair in repairs]
+    removed = remove_written(aws, group, _read(aws, group, repairs), written)
+    return list({repair.link: repair for repair in repairs if repair.link in removed}.values())
 
 
 def would_cause_outage(aws: Aws, incident: Incident) -> bool:
     live = _read(aws, incident.group, incident.repairs)
     leaving = {repair.link for repair in incident.repairs}
-    for asg in live.asgs.values():
-        leaving |= set(map(Link, asg.instances)) if Link.attachment(asg.name) in leaving else set()
-    staying = {link: health for link, health in live.targets.items() if link not in leaving}
-    return any(map(live.has, leaving)) and replace(live, targets=staying).is_outage()
+    return any(map(live.has, leaving)) and live.without(leaving).is_outage()
 
 
 def undo(aws: Aws, store: Store, incident: Incident) -> list[Repair]:

@@ -24,7 +24,18 @@ OWN_PARTS = (
     *("__init__.py", "clock.py", "errors.py"),
     *("aws", "core", "events", "handlers", "manifest", "service"),
 )
-SERVICES = ("autoscaling", "cloudtrail", "dynamodb", "ec2", "elb", "elbv2", "s3", "sns", "sqs")
+SERVICES = (
+    "autoscaling",
+    "cloudtrail",
+    "dynamodb",
+    "ec2",
+    "elb",
+    "elbv2",
+    "lambda",
+    "s3",
+    "sns",
+    "sqs",
+)
 """Those that the functions call. botocore's models of the other 400 would triple the zip."""
 
 _PACKAGE = Path(__file__).parents[1]

@@ -13,6 +13,7 @@ from retether.clock import Clock
 from retether.sandbox import cloudtrail
 from retether.sandbox.calls import ApiRequest, Json
 from retether.sandbox.gateway import Gateway
+from retether.sandbox.history import CallHistory
 from retether.sandbox.options import ACCOUNT, REGION, Options
 from retether.sandbox.rules import Rules, envelope
 from retether.sandbox.wire import LINK_SERVICES
@@ -38,6 +39,8 @@ class Events:
         """Undelivered events that some rule matches, oldest first."""
         self.history: list[Json] = []
         """Every event, even those that were dropped or matched no rule."""
+        self.calls = CallHistory(options.history_delay_seconds)
+        """What LookupEvents answers from."""
         self._paused = False
         self._clock = clock
         self._gateway = gateway
@@ -45,6 +48,7 @@ class Events:
         self._random = Random(options.seed)
         gateway.listeners.append(self._on_call)
         gateway.answers["events", "PutEvents"] = self._put_events
+        gateway.answers["cloudtrail", "LookupEvents"] = self.calls.look_up
 
     def put(self, event: Json) -> None:
         """Send a whole event, as AWS would."""
@@ -102,10 +106,12 @@ class Events:
 
     def _on_call(self, call: ApiRequest, read_answer: Callable[[], Json]) -> None:
         here = (call.actor.account, call.region) == (ACCOUNT, REGION)
-        if here and call.service in LINK_SERVICES and call.writes and cloudtrail.is_logging():
+        if here and call.service in LINK_SERVICES and call.writes:
             record = cloudtrail.record_of(call, read_answer())
-            source = f"aws.{cloudtrail.source_of(call)}"
-            self.put(envelope(source, cloudtrail.DETAIL_TYPE, record, call.at))
+            self.calls.add(call.at, record)
+            if cloudtrail.is_logging():
+                source = f"aws.{cloudtrail.source_of(call)}"
+                self.put(envelope(source, cloudtrail.DETAIL_TYPE, record, call.at))
 
     def _put_events(self, call: ApiRequest) -> Json | None:
         try:

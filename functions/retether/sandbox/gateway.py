@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from email.utils import formatdate
 from functools import partial
 from random import Random
 from threading import Event, RLock
@@ -45,6 +46,11 @@ class Gateway:
         self._regions: dict[tuple[str, str], Region] = {}
 
     def handle(self, request: Request) -> Reply:
+        reply = self._handle(request)
+        date = formatdate(self._clock.now(), usegmt=True)
+        return reply._replace(headers=reply.headers | {"date": date})
+
+    def _handle(self, request: Request) -> Reply:
         if self.closed:
             raise RuntimeError("This sandbox is closed.")
         exchange = Exchange(request)

@@ -36,6 +36,8 @@ class Options:
     """Whether DescribeAutoScalingGroups lists a group that is `Removing`."""
     legacy_calls_see_traffic_sources: bool = True
     """Whether the older calls and keys cover what AttachTrafficSources attached."""
+    members_prolong_removing: bool = False
+    """Whether an attachment stays `Removing` for as long as one of its members is registered."""
     drain_seconds: float | None = None
     """Replaces every group's own deregistration delay."""
     healthy_after_seconds: float = 10
@@ -45,6 +47,7 @@ class Options:
     """Auto Scaling's rate limit, with a burst of four seconds' worth, while limits are on."""
     batch_hops: str = BatchHops.MOST
     event_delay_seconds: float = 0
+    history_delay_seconds: float = 120
     sweep_seconds: float | None = None
     """Replaces the template's schedule. 0 means never."""
     trail: bool = True

@@ -26,6 +26,10 @@ class _Request(Request):
 class _Handler(WSGIRequestHandler):
     disable_nagle_algorithm = True
 
+    def send_response(self, code: int, message: str | None = None) -> None:
+        """With no Date header of this machine's: the gateway gives the sandbox's own."""
+        self.send_response_only(code, message)
+
     def log_request(self, *_: Any) -> None:
         """The gateway keeps the record."""
 

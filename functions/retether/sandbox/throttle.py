@@ -1,4 +1,4 @@
-"""The token buckets that AWS documents for ELB, and one of unknown size for Auto Scaling."""
+"""The token buckets that AWS documents for ELB and CloudTrail, and a guess at Auto Scaling's."""
 
 from retether.sandbox.calls import ApiRequest, Fault
 
@@ -29,6 +29,8 @@ class Throttle:
             return {}  # AWS's own services draw on buckets of their own.
         if call.service in ("elb", "elbv2"):
             return {name: _ELB_BUCKETS[name] for name in ("all", _elb_bucket(call))}
+        if call.operation == "LookupEvents":
+            return {"history": (2, 2)}
         return {"all": self._auto_scaling_bucket} if call.service == "autoscaling" else {}
 
 

@@ -5,13 +5,17 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from retether.core.alerts.about_incidents import incident_alert
-from retether.core.alerts.about_the_stack import broken_manifest_alert, no_trail_alert
+from retether.core.alerts.about_the_stack import (
+    broken_manifest_alert,
+    no_history_alert,
+    no_trail_alert,
+)
 from retether.core.alerts.alert import Alert
 from retether.core.incidents.lifecycle import record_sent
 from retether.core.model.desired import Desired
 from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Incident
-from retether.core.records.stack import Notices
+from retether.core.records.stack import HistoryReading, Notices
 from retether.errors import AwsError, ConflictError
 from retether.service.installation import Installation
 from retether.service.store import Stored
@@ -19,6 +23,7 @@ from retether.service.store import Stored
 SENDING_SECONDS = 50
 """Longer than the worker can live."""
 _TRAIL = "no trail"
+_HISTORY = "no history"
 
 
 def alert_incident(
@@ -43,7 +48,7 @@ def alert_incident(
 def alert_installation(
     stack: Installation, desired: Desired, trail_is_logging: bool | None
 ) -> list[Alert]:
-    """Tells of each broken manifest and of a missing trail, and again only if it comes back."""
+    """Tells of each fault of the installation once, and again only if it comes back."""
     stored = stack.store.stack_record(Notices)
     alerts = {
         f"{manifest.source} {manifest.revision}": broken_manifest_alert(manifest, stack.place)
@@ -51,6 +56,8 @@ def alert_installation(
     }
     if trail_is_logging is False or (trail_is_logging is None and _TRAIL in stored.value.sent):
         alerts[_TRAIL] = no_trail_alert(stack.place)
+    if error := stack.store.stack_record(HistoryReading).value.error:
+        alerts[_HISTORY] = no_history_alert(error, stack.place)
     unsent = [alert for key, alert in alerts.items() if key not in stored.value.sent]
     for alert in unsent:
         stack.topic.publish(alert)

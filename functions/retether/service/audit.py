@@ -1,22 +1,24 @@
 """Checks many groups at once, for a person: the audit, and the repairs that they ask for."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
 
 from msgspec import Struct
 
 from retether.aws.session import Aws
-from retether.core.assess import shows_a_problem
-from retether.core.model.desired import Desired
+from retether.core.assess import assess
+from retether.core.evidence.writes import links_in_our_care
+from retether.core.model.desired import Desired, Entry
 from retether.core.model.findings import Finding
 from retether.core.model.links import Group
 from retether.core.model.live import Live
 from retether.core.model.reasons import Reason
 from retether.core.model.reports import Report
 from retether.core.records.group import GroupRecord
-from retether.core.situation import Purpose
+from retether.core.records.stack import Controls
+from retether.core.situation import Purpose, Setup
 from retether.errors import AwsError, RetetherError, SetupError
-from retether.service.bulk_reading import BulkReader
+from retether.service.bulk_reading import BulkReader, is_beyond_bulk_reading
 from retether.service.check import Checker, CheckResult, unreadable
 from retether.service.manifests import Manifests
 from retether.service.store import Store
@@ -24,6 +26,11 @@ from retether.service.store import Store
 Progress = Callable[[int, int], None]
 
 MOST_RECORDS_READ_SINGLY = 10
+_NO_MANIFEST = Finding.unknown(
+    "",
+    Reason.NO_MANIFEST,
+    "No manifest was found, so nothing is protected. `retether snapshot` writes one to publish.",
+)
 
 
 class GroupReport(Struct, frozen=True):
@@ -51,6 +58,7 @@ def audit(
     *,
     purpose: Purpose = Purpose.AUDIT,
     published: bool = True,
+    takes_back: bool = False,
     progress: Progress = lambda done, total: None,
 ) -> Audit:
     """Every listed group, or those named. It writes only if the purpose is to repair."""
@@ -64,10 +72,16 @@ def audit(
         lambda: BulkReader(aws, wanted, every_kind=not names),
         lambda: _read_records(aws, store, few),
     )
-    # A bulk read misses an ASG that is Removing while its members are still registered. The
-    # worker has seen that, so its groups with findings are always checked in full.
-    troubled = {record.group for record in records or () if record.findings}
-    checker = Checker(aws, manifests, store, bulk.reader, purpose, published=published)
+    known = {record.group: record for record in records or ()}
+    # A link that retether restored may be left in a group that no manifest lists any longer.
+    abandoned = [
+        group
+        for group, record in known.items()
+        if published and not names and group not in wanted and links_in_our_care(record)
+    ]
+    checker = Checker(
+        aws, manifests, store, bulk.reader, purpose, published=published, takes_back=takes_back
+    )
     done = count(1)
 
     def check(group: Group) -> GroupReport:
@@ -77,10 +91,13 @@ def audit(
             return GroupReport(group, [unreadable(group.name, error)], None)
         finally:
             progress(next(done), len(wanted))
-        if group not in troubled and not shows_a_problem(group, wanted[group], live):
+        if _is_plainly_in_sync(wanted[group], live, known.get(group) or GroupRecord(group)):
             return GroupReport(group, [], live)
+        return check_in_full(group, live)
+
+    def check_in_full(group: Group, live: Live | None = None) -> GroupReport:
         try:
-            result = checker.check(group, wanted[group], hints=list(live.asgs))
+            result = checker.check(group, desired, hints=list(live.asgs) if live else ())
         except SetupError:
             raise
         except RetetherError as error:
@@ -91,18 +108,28 @@ def audit(
         return _group_report(result)
 
     groups = aws.threads.each(check, sorted(wanted))
+    groups += [each for each in aws.threads.each(check_in_full, abandoned) if each.findings]
     unprotected = None if names else _unprotected(bulk, desired)
     findings = [
+        *([] if desired.has_files else [_NO_MANIFEST]),
         *map(Finding.broken, desired.broken),
         *map(_not_listed, sorted(set(names) - {group.name for group in wanted})),
         *(finding for group in groups for finding in group.findings),
     ]
     outages = sum(group.live.is_outage() for group in groups if group.live)
     report = Report.of(
-        findings, len(groups), None if unprotected is None else len(unprotected), outages
+        findings, len(wanted), None if unprotected is None else len(unprotected), outages
     )
     every_record = records if few is None else None
     return Audit(report, groups, unprotected or [], read_manifests=True, records=every_record)
+
+
+def _is_plainly_in_sync(entries: Sequence[Entry], live: Live, record: GroupRecord) -> bool:
+    # A bulk read misses an ASG that is Removing while its members are still registered. The
+    # worker has seen that, so its groups with findings are always checked in full.
+    if record.findings or is_beyond_bulk_reading(record, live):
+        return False
+    return not assess(entries, live, record, Controls(), Setup(Purpose.AUDIT)).rulings
 
 
 def _read_records(

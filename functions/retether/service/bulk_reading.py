@@ -1,4 +1,4 @@
-"""A cheap look at many groups: shared listings, then one health read for each."""
+"""Reads many groups cheaply: shared listings, then one health read for each."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -9,18 +9,20 @@ from msgspec.structs import replace
 from retether.aws import asgs
 from retether.aws.groups import groups_of
 from retether.aws.session import Aws
+from retether.core.evidence.writes import links_in_our_care
 from retether.core.model.asg_index import AsgIndex
 from retether.core.model.desired import Entry
 from retether.core.model.links import Group, GroupKind
 from retether.core.model.live import Attachment, GroupInfo, Live
+from retether.core.records.group import GroupRecord
 from retether.errors import AwsError
-from retether.service.reading import Reader, target_groups_listed
+from retether.service.reading import Reader, groups_listed
 
 T = TypeVar("T")
 
 
 class BulkReader:
-    """What it shows can clear a group, but never condemn one: a gap is read again in full.
+    """It shows enough to find a group in sync. A group with a gap is read again in full.
 
     The listings may be minutes older than a health read, and do not show Removing.
     """
@@ -31,12 +33,11 @@ class BulkReader:
         self._wanted = wanted
         self._at = aws.clock.now()
         selecting = any(entry.selectors for entries in wanted.values() for entry in entries)
-        kinds = {group.kind for group in wanted} | (
-            {GroupKind.TARGET_GROUP} if selecting else set()
-        )
+        # An ASG may list a deleted group of any kind.
+        kinds = set(GroupKind) if selecting or every_kind else {group.kind for group in wanted}
 
         def listing(kind: GroupKind) -> dict[str, GroupInfo]:
-            found = groups_of(aws, kind).list_all() if every_kind or kind in kinds else ()
+            found = groups_of(aws, kind).list_all() if kind in kinds else ()
             return {info.group.name: info for info in found}
 
         self._index, listings = aws.threads.together(
@@ -58,17 +59,24 @@ class BulkReader:
         live = replace(
             live, at=self._at, asgs=found, attachments=dict.fromkeys(attached, Attachment.ATTACHED)
         )
-        listed = target_groups_listed(live, entries)
+        listed = groups_listed(live, entries)
         return replace(live, deleted_groups=frozenset(a for a in listed if not self._exists(a)))
 
     def in_use(self) -> list[Group]:
         listings = map(_result, self._listings.values())
         return [info.group for found in listings for info in found.values() if info.load_balancers]
 
-    def _exists(self, arn: str) -> bool:
-        group = Group.from_identifier(arn)
-        info = _result(self._listings[GroupKind.TARGET_GROUP]).get(group.name if group else "")
-        return info is not None and info.identifier == arn
+    def _exists(self, identifier: str) -> bool:
+        group = Group.from_identifier(identifier)
+        info = _result(self._listings[group.kind]).get(group.name) if group else None
+        return info is not None and info.identifier == identifier
+
+
+def is_beyond_bulk_reading(record: GroupRecord, live: Live) -> bool:
+    """Whether retether has attached an ASG that the listings were not searched for."""
+    return any(
+        link.is_attachment and link.id not in live.asgs for link in links_in_our_care(record)
+    )
 
 
 def _attempt(read: Callable[[], T]) -> T | AwsError:

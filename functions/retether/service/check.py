@@ -1,16 +1,17 @@
-"""Read, decide, act and read back, for one group. Every entry point comes through here."""
+"""Checks one group: read, assess, repair and read back. Every entry point comes through here."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retether.aws.session import Aws
 from retether.core.assess import Assessment, assess
 from retether.core.evidence.recording import record_calls
 from retether.core.evidence.writes import claim, record_errors
 from retether.core.model.calls import Call
-from retether.core.model.desired import Entry
+from retether.core.model.desired import Desired, Entry
 from retether.core.model.findings import Decision, Finding
 from retether.core.model.gaps import Gap
 from retether.core.model.links import Group, Link
@@ -18,8 +19,8 @@ from retether.core.model.live import GroupInfo, Live
 from retether.core.model.reasons import Reason
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls
-from retether.core.rules.decide import restorable
-from retether.core.situation import Purpose
+from retether.core.schedule import confirm_by
+from retether.core.situation import Purpose, Setup
 from retether.errors import AwsError, ConflictError
 from retether.service.manifests import Manifests
 from retether.service.reading import Reader
@@ -34,9 +35,10 @@ class CheckResult(Struct):
     group: Group
     stored: Stored[GroupRecord] | None = None
     assessment: Assessment | None = None
-    """None unless the last look was complete and left nothing to do at once."""
+    """None unless the last read was complete and left nothing to do at once."""
     written: dict[Link, Gap] = {}
     error: AwsError | None = None
+    controls: Controls = Controls()
 
     def findings(self) -> list[Finding]:
         name = self.group.name
@@ -73,57 +75,57 @@ class Checker:
         purpose: Purpose,
         *,
         published: bool = True,
+        takes_back: bool = False,
     ) -> None:
         self._aws = aws
         self._manifests = manifests
         self._store = store
         self._reader = reader
-        self._purpose = purpose
-        self._published = published
+        self._setup = Setup(purpose, published, takes_back=takes_back)
 
     def check(
         self,
         group: Group,
-        entries: Sequence[Entry],
+        desired: Desired,
         calls: Sequence[Call] = (),
         hints: Collection[str] = (),
     ) -> CheckResult:
         """Raises if the holds or the manifests cannot be read, and then writes no further link."""
-        result, known = CheckResult(group), None
+        result, known, purpose = CheckResult(group), None, self._setup.purpose
         for _ in range(MOST_READS):
-            stored, controls, live = self._read(result, entries, calls, hints, known)
+            entries = desired.groups.get(group, ())
+            stored, live = self._read(result, entries, calls, hints, known)
             if live is None:
                 break
-            assessment = assess(
-                entries,
-                live,
-                stored.value,
-                controls,
-                self._purpose,
-                published=self._published,
-                just_written=frozenset(result.written),
-            )
-            gaps, known = restorable(assessment.rulings), None
-            if self._purpose is Purpose.AUDIT:
+            setup = replace(self._setup, manifests_are_whole=not desired.broken)
+            written, known = frozenset(result.written), None
+            assessment = assess(entries, live, stored.value, result.controls, setup, written)
+            if purpose is Purpose.AUDIT:
                 result.assessment = assessment
                 break
-            # A conflict means that someone else has acted or learnt something: look again.
+            # A conflict means that someone else has acted or learnt something, so read again.
             with suppress(ConflictError):
-                if gaps and live.info:
-                    decided_on = (entries, controls)
-                    entries, controls = self._latest_wishes(group)
-                    if (entries, controls) == decided_on:
-                        self._write(result, stored, assessment, live.info, gaps)
+                if assessment.restorable and live.info:
+                    if newer := self.changed_since(result, desired):
+                        desired = newer
+                    else:
+                        self._write(result, stored, assessment, live.info)
                         known = live.info
-                elif self._purpose is Purpose.REPAIR_NOW and assessment.confirm_by:
-                    self._aws.clock.sleep_until(
-                        assessment.confirm_by
-                    )  # A person awaits the answer.
+                elif purpose is Purpose.REPAIR_NOW and (moment := confirm_by(assessment.rulings)):
+                    self._aws.clock.sleep_until(moment)  # A person is waiting for the outcome.
                 else:
                     result.stored = self._store.save(stored, assessment.record)
                     result.assessment = assessment
                     break
         return result
+
+    def changed_since(self, result: CheckResult, desired: Desired) -> Desired | None:
+        """Ask just before a write. Returns the manifests if they or the stop switch changed."""
+        latest, controls = self._aws.threads.together(self._manifests, self._controls)
+        then, now = (
+            (each.groups.get(result.group), bool(each.broken)) for each in (desired, latest)
+        )
+        return None if (then, result.controls) == (now, controls) else latest
 
     def _read(
         self,
@@ -132,7 +134,7 @@ class Checker:
         calls: Sequence[Call],
         hints: Collection[str],
         known: GroupInfo | None,
-    ) -> tuple[Stored[GroupRecord], Controls, Live | None]:
+    ) -> tuple[Stored[GroupRecord], Live | None]:
         def read_targets() -> Live | None:
             try:
                 return self._reader.read_targets(result.group, known)
@@ -141,7 +143,7 @@ class Checker:
                 return None
 
         # The calls are recorded whatever becomes of the read: one of them may be a hold.
-        stored, controls, live = self._aws.threads.together(
+        stored, result.controls, live = self._aws.threads.together(
             lambda: self._store.update(GroupRecord(result.group), lambda m: record_calls(m, calls)),
             self._controls,
             read_targets,
@@ -152,11 +154,7 @@ class Checker:
                 live = self._reader.complete(live, entries, stored.value, hints)
         except AwsError as error:
             result.error, live = error, None
-        return stored, controls, live
-
-    def _latest_wishes(self, group: Group) -> tuple[Sequence[Entry], Controls]:
-        desired, controls = self._aws.threads.together(self._manifests, self._controls)
-        return desired.groups.get(group, ()), controls
+        return stored, live
 
     def _controls(self) -> Controls:
         return self._store.stack_record(Controls).value
@@ -167,10 +165,10 @@ class Checker:
         stored: Stored[GroupRecord],
         assessment: Assessment,
         info: GroupInfo,
-        gaps: list[Gap],
     ) -> None:
-        now = self._aws.clock.now()
-        claimed = self._store.save(stored, claim(assessment.histories, info, gaps, now))
+        now, gaps = self._aws.clock.now(), assessment.restorable
+        record = claim(assessment.histories, info, gaps, now, published=self._setup.published)
+        claimed = self._store.save(stored, record)
         result.written |= {gap.link: gap for gap in gaps}
         if errors := restore(self._aws, info, assessment.live, gaps, assessment.record.zones):
             self._store.update(claimed, lambda record: record_errors(record, errors, now))

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from retether.aws.queue import Queue
 from retether.aws.session import Aws
+from retether.aws.take_back_function import TakeBackFunction
 from retether.aws.topic import AlertTopic
 from retether.core.alerts.alert import StackAddress
 from retether.service.manifests import Manifests
@@ -17,3 +18,5 @@ class Installation(Struct, frozen=True):
     store: Store
     queue: Queue
     topic: AlertTopic
+    take_back: TakeBackFunction | None = None
+    """Only the worker is told of it."""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from threading import Lock
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retether.aws.bucket import Listed, ManifestBucket
 from retether.aws.session import Aws
@@ -19,7 +20,8 @@ Manifests = Callable[[], Desired]
 def union(files: Iterable[Loaded]) -> Desired:
     loaded = list(files)
     entries = (entry for file in loaded if isinstance(file, list) for entry in file)
-    return Desired.of(entries, (file for file in loaded if isinstance(file, BrokenManifest)))
+    desired = Desired.of(entries, (file for file in loaded if isinstance(file, BrokenManifest)))
+    return replace(desired, has_files=bool(loaded))
 
 
 class _Cached(Struct, frozen=True):
@@ -46,7 +48,7 @@ class BucketManifests:
         self._only = only
         self._lock = Lock()
         self._files: dict[str, _Cached] = {}
-        self._desired = Desired({})
+        self._desired = union(())
 
     def __call__(self) -> Desired:
         listing = self._bucket.list(self._only or "")

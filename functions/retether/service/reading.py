@@ -1,15 +1,15 @@
 """Reads all that a decision about one group needs, and no more."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from threading import Lock
 
 from msgspec.structs import replace
 
 from retether.aws import asgs, ec2
-from retether.aws.groups import groups_of
-from retether.aws.groups.target_groups import TargetGroups
+from retether.aws.groups import deleted_among, groups_of
 from retether.aws.session import Aws
-from retether.core.evidence.swaps import entry_digest
+from retether.core.evidence.known_asgs import entry_digest
+from retether.core.evidence.writes import links_in_our_care
 from retether.core.model.asg_index import AsgIndex
 from retether.core.model.desired import Entry
 from retether.core.model.gaps import Gap, applicable, find_gaps, matches_any, selects
@@ -37,13 +37,15 @@ class Reader:
         self, live: Live, entries: Sequence[Entry], record: GroupRecord, hints: Iterable[str] = ()
     ) -> Live:
         """Add the ASGs, and what it takes to tell whether each gap may be closed."""
+        written = {link.id for link in links_in_our_care(record) if link.is_attachment}
         names = {
             *hints,
+            *written,
             *record.asgs,
             *(link.id for call in record.calls for link in call.links if link.is_attachment),
             *(s.name for entry in entries for s in entry.selectors if s.name),
         }
-        live = self._with_asgs(live, names, entries)
+        live = self._with_asgs(live, names, entries, written)
         gaps = find_gaps(entries, live)
         owners = asgs.owners_of(self._aws, _unexplained_instances(live, gaps))
         others = set(owners)
@@ -54,12 +56,16 @@ class Reader:
             gaps = find_gaps(entries, live)
         return self._with_details(live, entries, gaps)
 
-    def _with_asgs(self, live: Live, names: set[str], entries: Sequence[Entry]) -> Live:
+    def _with_asgs(
+        self, live: Live, names: set[str], entries: Sequence[Entry], written: Collection[str] = ()
+    ) -> Live:
         found, info = asgs.describe_asgs(self._aws, names), live.info
         attachments = dict(live.attachments)
         if info:
             asked = [
-                a for a in found.values() if info.identifier in a.sources or selects(entries, a)
+                asg
+                for asg in found.values()
+                if info.identifier in asg.sources or selects(entries, asg) or asg.name in written
             ]
             attachments |= asgs.read_attachments(self._aws, asked, info.identifier)
         return replace(live, asgs={**live.asgs, **found}, attachments=attachments)
@@ -67,11 +73,11 @@ class Reader:
     def _with_details(self, live: Live, entries: Sequence[Entry], gaps: list[Gap]) -> Live:
         absent = [gap.link for gap in gaps if not gap.link.is_attachment]
         draining = _ids(filter(live.is_draining, absent), TargetType.INSTANCE)
-        listed = target_groups_listed(live, entries) - {live.identifier}
+        listed = groups_listed(live, entries) - {live.identifier}
         instances, interfaces, deleted = self._aws.threads.together(
             lambda: ec2.instance_states(self._aws, _ids(absent, TargetType.INSTANCE), draining),
             lambda: read_interfaces(self._aws, live, entries),
-            lambda: TargetGroups(self._aws).deleted_among(listed),
+            lambda: deleted_among(self._aws, listed),
         )
         vpc_id = live.info and live.info.vpc_id
         unheld = _ids(absent, TargetType.IP) - set(interfaces)
@@ -96,10 +102,10 @@ def read_interfaces(aws: Aws, live: Live, entries: Iterable[Entry]) -> dict[str,
     return ec2.interfaces_behind(aws, live.info.vpc_id, addresses)
 
 
-def target_groups_listed(live: Live, entries: Sequence[Entry]) -> set[str]:
-    """The ARNs of every target group that a wanted ASG lists."""
+def groups_listed(live: Live, entries: Sequence[Entry]) -> set[str]:
+    """The identifier of every group that a wanted ASG lists."""
     wanted = (asg for asg in live.asgs.values() if selects(entries, asg))
-    return {arn for asg in wanted for arn in asg.target_group_arns}
+    return {identifier for asg in wanted for identifier in asg.groups}
 
 
 def _with_warm_pools(live: Live, owners: dict[str, dict[str, str]]) -> Live:

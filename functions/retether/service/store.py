@@ -11,15 +11,21 @@ from retether.clock import Clock
 from retether.core.model.links import Group
 from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Incident
-from retether.core.records.stack import Controls, Notices, Pulse, SweepState
+from retether.core.records.stack import Controls, HistoryReading, Notices, Pulse, SweepState
 from retether.core.text import id_prefix
-from retether.core.timing import HISTORY_SECONDS
+from retether.core.timing import KEEP_SECONDS
 from retether.service.conflicts import despite_conflicts
 
-T = TypeVar("T", bound=GroupRecord | Controls | SweepState | Pulse | Notices)
-S = TypeVar("S", Controls, SweepState, Pulse, Notices)
+T = TypeVar("T", bound=GroupRecord | Controls | SweepState | Pulse | Notices | HistoryReading)
+S = TypeVar("S", Controls, SweepState, Pulse, Notices, HistoryReading)
 
-_STACK_RECORDS = {Controls: "controls", SweepState: "sweep", Pulse: "pulse", Notices: "notices"}
+_STACK_RECORDS = {
+    Controls: "controls",
+    SweepState: "sweep",
+    Pulse: "pulse",
+    Notices: "notices",
+    HistoryReading: "history",
+}
 
 
 class Rows(Protocol):
@@ -64,7 +70,7 @@ class Store:
             *_address(value),
             msgspec.json.encode(value),
             replacing=read.revision,
-            expires=self._clock.now() + HISTORY_SECONDS if unlisted else None,
+            expires=self._clock.now() + KEEP_SECONDS if unlisted else None,
         )
         return Stored(value, revision)
 
@@ -87,7 +93,7 @@ class Store:
             incident.id,
             msgspec.json.encode(incident),
             replacing=earlier.revision if earlier else None,
-            expires=incident.active_at + HISTORY_SECONDS,
+            expires=incident.active_at + KEEP_SECONDS,
         )
 
     def incidents(
@@ -105,7 +111,7 @@ class Store:
             incident = msgspec.json.decode(row.json, type=Incident)
             found[incident.id] = incident
         # DynamoDB takes days to delete what has expired.
-        oldest = self._clock.now() - HISTORY_SECONDS
+        oldest = self._clock.now() - KEEP_SECONDS
         kept = (i for i in found.values() if i.opened_at >= since and i.active_at >= oldest)
         return sorted(kept, key=lambda incident: incident.opened_at, reverse=True)
 
@@ -128,7 +134,9 @@ def _blank(value: T) -> T:
     return cast(T, GroupRecord(value.group) if isinstance(value, GroupRecord) else type(value)())
 
 
-def _address(value: GroupRecord | Controls | SweepState | Pulse | Notices) -> tuple[str, str]:
+def _address(
+    value: GroupRecord | Controls | SweepState | Pulse | Notices | HistoryReading,
+) -> tuple[str, str]:
     if isinstance(value, GroupRecord):
         return "group", value.group.key
     return "stack", _STACK_RECORDS[type(value)]

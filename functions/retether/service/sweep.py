@@ -1,4 +1,4 @@
-"""Looks over the protected groups, keeps their memory current, and queues those that need work."""
+"""Reads the protected groups in bulk, updates their records, and queues those needing work."""
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
@@ -12,15 +12,17 @@ from msgspec.structs import replace
 from retether.aws.threads import batches
 from retether.aws.trail import trail_is_logging
 from retether.core.assess import assess
-from retether.core.evidence.swaps import entry_digest
+from retether.core.evidence.known_asgs import entry_digest
+from retether.core.evidence.questions import open_questions
+from retether.core.evidence.writes import links_in_our_care
 from retether.core.model.desired import Desired
 from retether.core.model.links import Group
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls, SweepState
-from retether.core.situation import Purpose
+from retether.core.situation import Purpose, Setup
 from retether.errors import AwsError, ConflictError
 from retether.events.notes import MOST_HOPS, Check, Heartbeat, SweepRequest
-from retether.service.bulk_reading import BulkReader
+from retether.service.bulk_reading import BulkReader, is_beyond_bulk_reading
 from retether.service.installation import Installation
 from retether.service.reading import read_interfaces
 from retether.service.store import Stored
@@ -30,7 +32,7 @@ GROUPS_PER_LEG = 200
 """The sweep notes its place after each leg, in case it is killed."""
 GROUPS_PER_MESSAGE = 25
 MESSAGE_PAUSE_SECONDS = 6
-"""A worker surveys a little at a time, so that repairs keep their share of the rate limit."""
+"""A worker sweeps a little at a time, so that repairs keep their share of the rate limit."""
 
 
 class SweepSummary(Struct):
@@ -60,7 +62,8 @@ def sweep(stack: Installation, killed_at: float) -> SweepSummary:
         return replace(summary, skipped=True)
     try:
         for group, stored in records.items():
-            if group not in desired.groups and _has_loose_ends(stored.value):
+            is_unfinished = _has_loose_ends(stored.value) or _is_abandoned(stored.value, desired)
+            if group not in desired.groups and is_unfinished:
                 stack.queue.send(Check(group))
         groups, last = sorted(desired.groups), lease.value.resume_after
         start = bisect_right(groups, last) if last else 0
@@ -86,6 +89,11 @@ def sweep_in_worker(stack: Installation, desired: Desired, request: SweepRequest
     if request.after is None:
         # A release or a switch to enforce is for the gaps already known, wherever they sort.
         troubled = [records[g].value for g in due if g in records and records[g].value.findings]
+        troubled += [
+            each.value
+            for each in records.values()
+            if _is_abandoned(each.value, desired) and not each.value.findings
+        ]
         for record in sorted(troubled, key=lambda record: not record.outage):
             stack.queue.send(Check(record.group))
     now, later = due[:GROUPS_PER_MESSAGE], due[GROUPS_PER_MESSAGE:]
@@ -110,7 +118,7 @@ class _Round:
         self.unreadable: list[str] = []
         self._stack = stack
         self._desired = desired
-        self._memories = records
+        self._records = records
         self._deadline = deadline
         self._hops = hops
         self._bulk = BulkReader(stack.aws, desired.groups)
@@ -131,20 +139,26 @@ class _Round:
 
     def _sweep_group(self, group: Group) -> None:
         entries = self._desired.groups[group]
-        stored = self._memories.get(group) or Stored(GroupRecord(group))
+        stored = self._records.get(group) or Stored(GroupRecord(group))
         live = self._bulk.read(group)
         live = replace(live, interfaces=read_interfaces(self._stack.aws, live, entries))
-        seen = assess(entries, live, stored.value, Controls(), Purpose.AUDIT)
-        if seen.next_check_at or _has_loose_ends(seen.record):
+        seen = assess(entries, live, stored.value, Controls(), Setup(Purpose.AUDIT))
+        needs_worker = seen.next_check_at or is_beyond_bulk_reading(stored.value, live)
+        if needs_worker or _has_loose_ends(seen.record):
             self._stack.queue.send(Check(group, tuple(live.asgs), hops=self._hops))
             self.queued.append(group)
         else:
-            with suppress(ConflictError):  # A worker has looked since, and knows better.
+            with suppress(ConflictError):  # A worker has checked it since, and knows better.
                 self._stack.store.save(stored, seen.record)
 
 
 def _has_loose_ends(record: GroupRecord) -> bool:
-    return bool(record.findings or record.incident or record.unfiled)
+    return bool(record.findings or record.incident or record.unfiled or open_questions(record))
+
+
+def _is_abandoned(record: GroupRecord, desired: Desired) -> bool:
+    """Whether a link that retether restored is left in a group that no manifest lists."""
+    return record.group not in desired.groups and bool(links_in_our_care(record))
 
 
 def _take_lease(stack: Installation, until: float) -> Stored[SweepState] | None:

@@ -1,7 +1,7 @@
 """Handles one batch of messages, reading each group once."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from math import ceil
 
@@ -12,19 +12,22 @@ from retether.aws.asgs import describe_asgs
 from retether.aws.queue import LONGEST_DELAY_SECONDS
 from retether.core.alerts.alert import Alert
 from retether.core.evidence.recording import record_calls
-from retether.core.model.callers import Tool
-from retether.core.model.calls import Action
+from retether.core.evidence.writes import links_in_our_care
 from retether.core.model.desired import Desired
 from retether.core.model.links import Group
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls, Pulse
+from retether.core.schedule import alert_should_wait
 from retether.core.situation import Purpose
+from retether.errors import AwsError
 from retether.events.cloudtrail import ApiEvent
 from retether.events.messages import Message
-from retether.events.notes import MOST_HOPS, Check, Heartbeat, SweepRequest
+from retether.events.notes import MOST_HOPS, Check, Heartbeat, HistoryRequest, SweepRequest
 from retether.events.routing import (
     GroupNews,
     calls_by_group,
+    is_blind_removal,
+    is_pull,
     may_matter_later,
     record_blind_removal,
     record_for_later,
@@ -32,6 +35,7 @@ from retether.events.routing import (
 )
 from retether.service.alerting import alert_incident, alert_installation
 from retether.service.check import Checker, CheckResult
+from retether.service.history import probe_history, read_history, request_reading
 from retether.service.installation import Installation
 from retether.service.reading import Reader
 from retether.service.store import Stored
@@ -39,6 +43,9 @@ from retether.service.sweep import sweep_in_worker
 
 LONGEST_RETRY_SECONDS = 30
 GATHER_BURST_SECONDS = 1
+
+Chore = SweepRequest | HistoryRequest | Heartbeat
+"""Work that is about no one group. It is done last, after the repairs."""
 
 
 class Batch(Struct):
@@ -57,13 +64,23 @@ class Worker:
         self._batch = Batch()
         self._news: dict[Group, GroupNews] = {}
         reader = Reader(stack.aws)
-        self._checker = Checker(stack.aws, stack.manifests, stack.store, reader, Purpose.REPAIR)
+        self._checker = Checker(
+            stack.aws,
+            stack.manifests,
+            stack.store,
+            reader,
+            Purpose.REPAIR,
+            takes_back=stack.take_back is not None,
+        )
 
     def handle(self, messages: Mapping[str, Message]) -> Batch:
         """A failure is kept to the messages that it concerns."""
+        for message_id, message in messages.items():
+            with self._blaming(message_id):
+                self._record_if_pull(message)
         with self._blaming(*messages):
             desired = self._stack.manifests()
-            chores: dict[SweepRequest | Heartbeat, list[str]] = {}
+            chores: dict[Chore, list[str]] = {}
             for message_id, message in messages.items():
                 with self._blaming(message_id):
                     if chore := self._route(message_id, message, desired):
@@ -81,17 +98,25 @@ class Worker:
         except Exception as error:
             self._batch.failures |= dict.fromkeys(message_ids, error)
 
-    def _route(
-        self, message_id: str, message: Message, desired: Desired
-    ) -> SweepRequest | Heartbeat | None:
+    def _record_if_pull(self, message: Message) -> None:
+        """This needs only the table, so a hold is on record even while S3 or ELB is down."""
+        if not isinstance(message, ApiEvent):
+            return
+        store, call = self._stack.store, message.call
+        if is_blind_removal(message):
+            now = self._stack.aws.clock.now()
+            store.update(Controls(), partial(record_blind_removal, call=call, now=now))
+        elif is_pull(call):
+            for group, links in message.groups.items():
+                store.update(
+                    GroupRecord(group), partial(record_calls, calls=[replace(call, links=links)])
+                )
+
+    def _route(self, message_id: str, message: Message, desired: Desired) -> Chore | None:
         match message:
             case Check():
                 self._news_for(message.group, message_id).checks.append(message)
-            case ApiEvent(blind=True, call=call):
-                if call.action is Action.REMOVE and call.caller.tool is not Tool.AUTO_SCALING:
-                    now = self._stack.aws.clock.now()
-                    remember = partial(record_blind_removal, call=call, now=now)
-                    self._stack.store.update(Controls(), remember)
+            case ApiEvent(blind=True):
                 return SweepRequest()
             case ApiEvent():
                 names = [message.asg] if message.asg and selects_by_tag(desired) else []
@@ -108,30 +133,36 @@ class Worker:
         news.message_ids.append(message_id)
         return news
 
-    def _do(self, chore: SweepRequest | Heartbeat, desired: Desired) -> None:
-        if isinstance(chore, SweepRequest):
-            sweep_in_worker(self._stack, desired, chore)
-            self._batch.alerts += alert_installation(self._stack, desired, None)
-        else:
-            self._stack.store.update(Pulse(), lambda _: Pulse(self._stack.aws.clock.now()))
-            self._batch.heartbeats.append(chore)
-            self._batch.alerts += alert_installation(self._stack, desired, chore.trail_is_logging)
+    def _do(self, chore: Chore, desired: Desired) -> None:
+        stack, trail_is_logging = self._stack, None
+        match chore:
+            case SweepRequest():
+                sweep_in_worker(stack, desired, chore)
+            case HistoryRequest():
+                read_history(stack, chore)
+            case Heartbeat():
+                stack.store.update(Pulse(), lambda _: Pulse(stack.aws.clock.now()))
+                self._batch.heartbeats.append(chore)
+                trail_is_logging = chore.trail_is_logging
+                probe_history(stack)
+        self._batch.alerts += alert_installation(stack, desired, trail_is_logging)
 
     def _handle_group(self, desired: Desired, news: GroupNews) -> None:
         stack, entries = self._stack, desired.groups.get(news.group, ())
         with self._blaming(*news.message_ids):
             if news.checks or (entries and news.prompted and not stack.aws.limits.elb_is_busy):
-                result = self._checker.check(news.group, entries, news.calls, news.hints)
+                result = self._checker.check(news.group, desired, news.calls, news.hints)
                 self._batch.results.append(result)
                 self._follow_up(news, result)
                 return
             remember = record_calls if entries else record_for_later
             stored = stack.store.update(GroupRecord(news.group), lambda m: remember(m, news.calls))
-            if entries and news.prompted:
-                # In a burst, reads would only queue up. One look a moment later serves many events.
+            if news.prompted and (entries or links_in_our_care(stored.value)):
+                # In a burst, reads would only queue up. One later check serves many events.
                 self._check_later(news, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
             elif stored.value.findings and stored.value.check_hops > MOST_HOPS // 2:
-                # The event of a lost write starts a new chain, so retries outlast the drain.
+                # Retrying a write that a drain keeps losing would use up the chain of checks. The
+                # event of each such write starts a new chain.
                 self._check_later(news, stored, stored.value.check_due)
 
     def _follow_up(self, news: GroupNews, result: CheckResult) -> None:
@@ -141,7 +172,10 @@ class Worker:
             pause = min(2**news.hops, LONGEST_RETRY_SECONDS)
             self._check_later(news, stored, self._stack.aws.clock.now() + pause)
             return
-        if not assessment.is_gathering:
+        if assessment.mistakes and self._stack.take_back:
+            with suppress(AwsError):  # The next check asks again, and alerts if it keeps failing.
+                self._stack.take_back.prompt(news.group)
+        if not alert_should_wait(stored.value.incident, assessment.rulings, assessment.live.at):
             stored, alert = alert_incident(self._stack, stored)
             self._batch.alerts += [alert] if alert else []
         if closed := stored.value.unfiled:
@@ -152,6 +186,7 @@ class Worker:
             )
         if assessment.next_check_at:
             self._check_later(news, stored, assessment.next_check_at)
+        request_reading(self._stack, [stored.value])
 
     def _check_later(self, news: GroupNews, stored: Stored[GroupRecord], moment: float) -> None:
         """Waiting is a delayed message."""

@@ -35,6 +35,11 @@ class ClassicLoadBalancers:
             return next(iter(self._describe(LoadBalancerNames=[name])), None)
         return None
 
+    def all_exist(self, identifiers: Sequence[str]) -> bool:
+        with ignoring(_NOT_FOUND):
+            return bool(self._describe(LoadBalancerNames=identifiers))
+        return False
+
     def read_targets(self, info: GroupInfo, at: float) -> Live:
         with ignoring(_NOT_FOUND):
             answer = self._aws.elb.describe_instance_health(LoadBalancerName=info.identifier)
@@ -79,7 +84,8 @@ class ClassicLoadBalancers:
 def _group_info(described: LoadBalancerDescriptionTypeDef) -> GroupInfo:
     name = described["LoadBalancerName"]
     group = Group(name, GroupKind.CLASSIC)
-    return GroupInfo(group, name, vpc_id=described.get("VPCId"), load_balancers=(name,))
+    vpc_id, created = described.get("VPCId"), described["CreatedTime"].isoformat()
+    return GroupInfo(group, name, vpc_id=vpc_id, load_balancers=(name,), created=created)
 
 
 def _health(state: InstanceStateTypeDef) -> Health:

@@ -7,6 +7,7 @@ from retether.core.model.desired import WantedTarget
 from retether.core.model.live import GroupInfo, Live
 
 GROUPS_PER_PAGE = 400
+GROUPS_PER_CALL = 20
 
 Tags = dict[str, dict[str, str]]
 """Each group's tags, by its identifier."""
@@ -18,6 +19,9 @@ class Groups(Protocol):
     def list_all(self) -> list[GroupInfo]: ...
 
     def describe(self, name: str) -> GroupInfo | None: ...
+
+    def all_exist(self, identifiers: Sequence[str]) -> bool:
+        """For up to 20 groups."""
 
     def read_targets(self, info: GroupInfo, at: float) -> Live:
         """The group with its targets. It has no `info` if the group has just been deleted."""

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Unpack
 
 from retether.aws.failures import ignoring
 from retether.aws.groups.protocol import GROUPS_PER_PAGE, Tags
 from retether.aws.session import Aws
-from retether.aws.threads import batches
 from retether.core.model.desired import WantedTarget
 from retether.core.model.links import Group, Link, TargetType
 from retether.core.model.live import GroupInfo, Health, Live
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
         TargetHealthTypeDef,
     )
 
-ARNS_PER_CALL = 20
 _NOT_FOUND = "TargetGroupNotFound"
 _HEALTH = {
     "healthy": Health.HEALTHY,
@@ -43,19 +41,10 @@ class TargetGroups:
             return next(iter(self._describe(Names=[name])), None)
         return None
 
-    def deleted_among(self, arns: Iterable[str]) -> frozenset[str]:
-        """The ARNs that name no target group."""
-
-        def deleted(asked: Sequence[str]) -> list[str]:
-            with ignoring(_NOT_FOUND):
-                self._describe(TargetGroupArns=asked)
-                return []
-            # AWS does not say which one it missed, so each half is asked about in turn.
-            middle = len(asked) // 2
-            return deleted(asked[:middle]) + deleted(asked[middle:]) if middle else [*asked]
-
-        asked = batches(sorted(arns), ARNS_PER_CALL)
-        return frozenset(arn for batch in asked for arn in deleted(batch))
+    def all_exist(self, identifiers: Sequence[str]) -> bool:
+        with ignoring(_NOT_FOUND):
+            return bool(self._describe(TargetGroupArns=identifiers))
+        return False
 
     def read_targets(self, info: GroupInfo, at: float) -> Live:
         with ignoring(_NOT_FOUND):

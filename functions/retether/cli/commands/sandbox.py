@@ -41,6 +41,9 @@ def sandbox(
     ] = None,
     healthy_seconds: Annotated[float, _seconds("How long a new target stays initial.")] = 2,
     event_delay_seconds: Annotated[float, _seconds("How late each event arrives.")] = 0,
+    history_delay_seconds: Annotated[
+        float, _seconds("How far CloudTrail's history runs behind.")
+    ] = 120,
     sweep_seconds: Annotated[
         float | None, _seconds("The time between sweeps. 0 means never.", "the template's")
     ] = None,
@@ -63,6 +66,10 @@ def sandbox(
     asg_lag_seconds: Annotated[
         float, _seconds("How long after an attach or detach the members move.")
     ] = 0,
+    members_prolong_removing: Annotated[
+        bool,
+        Option("--members-prolong-removing", help="Removing lasts while a member is registered."),
+    ] = False,
     deny_repairs: Annotated[
         bool, Option("--deny-repairs", help="Refuse the worker's writes, as a policy might.")
     ] = False,
@@ -83,6 +90,8 @@ def sandbox(
         drain_seconds=drain_seconds,
         healthy_after_seconds=healthy_seconds,
         event_delay_seconds=event_delay_seconds,
+        history_delay_seconds=history_delay_seconds,
+        members_prolong_removing=members_prolong_removing,
         sweep_seconds=sweep_seconds,
     )
     stopping = Event()

@@ -25,7 +25,7 @@ def incident_alert(record: GroupRecord, incident: Incident, place: StackAddress)
         "",
         *capped(_what_happened(incident)),
         *capped(_not_restored(record.findings)),
-        *capped(concern.note for concern in incident.untold if concern.note),
+        *capped(dict.fromkeys(concern.note for concern in incident.untold if concern.note)),
         *_cause(incident),
     ]
     return Alert(
@@ -47,13 +47,15 @@ def _headline(topics: set[ConcernKind], record: GroupRecord, incident: Incident)
     unrestored = f"would restore {gaps}" if only_observed else f"{gaps} not restored"
     headlines = {
         ConcernKind.UNDO: "a repair may have been wrong",
+        ConcernKind.TAKEN_BACK: "took back a repair",
         ConcernKind.FIGHT: "backing off from a fight",
         ConcernKind.RESTORED_IN_OUTAGE: f"restored {restored} in an outage",
         ConcernKind.RESTORED: f"restored {restored}",
-        ConcernKind.DELETED_GROUP: "an ASG lists a deleted target group",
+        ConcernKind.DELETED_GROUP: "an ASG lists a deleted group",
         ConcernKind.FAILED: "a repair failed",
         ConcernKind.UNCONFIRMED: "a repair has not shown",
         ConcernKind.OUTAGE: f"outage, {unrestored if incident.findings else 'not restored'}",
+        ConcernKind.MOST_PULLED: f"most targets were pulled, {unrestored}",
         ConcernKind.UNHEALTHY: "restored, but not healthy",
         ConcernKind.NOT_RESTORED: unrestored,
         ConcernKind.NO_EVENTS: "events are not arriving",
@@ -86,6 +88,9 @@ def _what_happened(incident: Incident) -> Iterator[str]:
         yield f"Restored: {listing(restored)}"
     if unseen := [repair.subject for repair in incident.repairs if not repair.restored]:
         yield f"Written, but not seen since: {listing(unseen)}"
+    for moment in incident.timeline:
+        if moment.step is Step.TAKEN_BACK:
+            yield f"Taken back: {listing(moment.subjects)}, {moment.note}"
 
 
 def _not_restored(findings: Iterable[Finding]) -> Iterator[str]:

@@ -18,8 +18,18 @@ def broken_manifest_alert(manifest: BrokenManifest, place: StackAddress) -> Aler
 def no_trail_alert(place: StackAddress) -> Alert:
     line = (
         f"No CloudTrail trail logs write calls in account {place.account}, {place.region}. Repairs "
-        "wait for the sweep, and a person's removal looks like any other. Start a trail, or "
+        "wait for the sweep, and for CloudTrail's history. Start a trail, or "
         "deploy with CreateTrail=true."
     )
     steps = (("To check", place.command("doctor")),)
     return Alert("no trail, so no events", (line,), steps, Severity.WARNING, "trail")
+
+
+def no_history_alert(error: str, place: StackAddress) -> Alert:
+    line = (
+        f"The worker cannot read CloudTrail's history in account {place.account}, {place.region}. "
+        "A gap whose event is lost is then not repaired, and a repair that undid a removal whose "
+        f"event was lost is not found out. {error}"
+    )
+    steps = (("To check", place.command("doctor")),)
+    return Alert("CloudTrail's history cannot be read", (line,), steps, Severity.WARNING, "history")

@@ -1,4 +1,4 @@
-"""The cases where someone has said, by a command or by what they did, to leave a link alone."""
+"""Which links are held: by an operator's command, or because someone removed them on purpose."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -11,11 +11,12 @@ from retether.core.model.desired import Entry, most_cautious
 from retether.core.model.gaps import Gap
 from retether.core.model.links import Link, TargetType, target_type
 from retether.core.model.live import Live
+from retether.core.model.reasons import Reason
 from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Moment, Step
 from retether.core.records.stack import Hold
 from retether.core.records.timeline import with_moment
-from retether.core.timing import HISTORY_SECONDS
+from retether.core.timing import KEEP_SECONDS
 
 Held = tuple[str, Link]
 """The id of a deliberate removal, and a link that it holds."""
@@ -33,9 +34,9 @@ def find_holds(
 
     def lasts(call: Call, link: Link) -> bool:
         # The link's manifest may be broken or withdrawn only for a while.
-        may_matter = call.caller.by_hand or call.id in histories.record.holding
+        may_matter = call.caller.is_one_off or call.id in histories.record.holding
         is_wanted = link in absent or link.id in wanted
-        return is_wanted or (may_matter and live.at - call.at < HISTORY_SECONDS)
+        return is_wanted or (may_matter and live.at - call.at < KEEP_SECONDS)
 
     return {
         (call.id, link)
@@ -71,6 +72,15 @@ def release_holds(record: GroupRecord, name: str | None, by: str, now: float) ->
                 state = histories[form].state
                 links[form.key] = replace(state, released=_ids(standing, state.released))
     holds = tuple(hold for hold in record.holds if not _covers(name, hold.link))
+    lifted = [hold.link for hold in record.holds if hold not in holds and hold.until > now]
+    for key, state in links.items():
+        link = Link.from_key(key)
+        if state.missing_since and any(
+            held in (None, link.id, link.subject(record.port)) for held in lifted
+        ):
+            links[key] = state = replace(state, released_gap=state.missing_since)
+        if state.ours and is_meant(link) and link.subject(record.port) in _unwanted(record):
+            links[key] = replace(state, ours=None)  # The operator has taken the link on.
     released = replace(record, links=links, holds=holds)
     ended = sorted(set(held_names(record, now)) - set(held_names(released, now)))
     if record.incident is None or not ended:
@@ -85,14 +95,23 @@ def held_names(record: GroupRecord, now: float) -> list[str]:
 
 
 def deliberate_holds(record: GroupRecord) -> list[tuple[Link, Call]]:
-    """Each link that a deliberate removal holds, as of the latest look."""
+    """Each link that a deliberate removal holds, as of the latest check."""
     histories = Histories(record)
+
+    def is_deliberate(call: Call) -> bool:
+        # A group that no manifest lists is not checked, so its holds are not noted.
+        return call.id in record.holding or (call.caller.is_one_off and not record.entry_digest)
+
     return [
         (link, call)
         for link in histories.calls
         for call in histories[link].standing()[::-1]
-        if call.id in record.holding and call.id not in histories[link].state.released
+        if is_deliberate(call) and call.id not in histories[link].state.released
     ]
+
+
+def _unwanted(record: GroupRecord) -> set[str]:
+    return {each.subject for each in record.findings if each.reason is Reason.NO_LONGER_WANTED}
 
 
 def _covers(name: str | None, held: str | None) -> bool:

@@ -1,4 +1,4 @@
-"""Brings a group's memory up to date with calls heard of and with a fresh read."""
+"""Brings a group's record up to date with the calls that were heard of, and with a fresh read."""
 
 from collections.abc import Iterable, Mapping, Sequence
 
@@ -12,14 +12,12 @@ from retether.core.model.gaps import Gap
 from retether.core.model.links import Link
 from retether.core.model.live import Live
 from retether.core.records.group import GroupRecord, LinkState
-from retether.core.timing import (
-    BLIND_SECONDS,
-    FIGHT_REPAIRS,
-    FIGHT_SECONDS,
-)
+from retether.core.timing import FIGHT_REPAIRS, FIGHT_SECONDS, LONGEST_STALE_SECONDS
 
 MOST_CALLS = 2000
 MOST_ADDRESSES = 2000
+BLIND_SECONDS = 1200
+"""How far back a removal that names no links is blamed, for a link that was never seen."""
 
 
 def record_calls(record: GroupRecord, calls: Iterable[Call]) -> GroupRecord:
@@ -38,52 +36,84 @@ def record_port(record: GroupRecord, live: Live) -> GroupRecord:
     return replace(record, port=live.port or record.port, calls=tuple(calls))
 
 
-def record_read(histories: Histories, live: Live, absent: Mapping[Link, Gap]) -> GroupRecord:
-    record = histories.record
-    removed = [link for link in histories.calls if histories[link].of(Action.REMOVE)]
-    links = {
-        link.key: _link_state(histories[link], link, live, link in absent)
-        for link in (*map(Link.from_key, record.links), *removed, *absent)
-    }
+def record_addresses(record: GroupRecord, entries: Sequence[Entry], live: Live) -> GroupRecord:
+    """Note what a repair will need to know about each address, and AWS will no longer show."""
     registered = {link.id for link in live.targets if live.has(link)}
+    holders = {address: eni for address, eni in live.interfaces.items() if address in registered}
     # An address that is not wanted just now is kept too: its manifest may only be broken.
-    owners = {address: owner for address, owner in live.interfaces.items() if address in registered}
-    others = [pair for pair in record.interfaces.items() if pair[0] not in owners]
-    interfaces = dict([*others, *owners.items()][-MOST_ADDRESSES:])
-    return replace(record, links=links, interfaces=interfaces)
-
-
-def record_zones(record: GroupRecord, entries: Sequence[Entry], live: Live) -> GroupRecord:
-    """AWS stops showing a target's zone when its drain ends, and a repair may come later."""
+    others = [pair for pair in record.interfaces.items() if pair[0] not in holders]
     wanted = {target.link.id for entry in entries for target in entry.targets}
     zones = dict(record.zones)
     for link, target in live.details.items():
         if link.id in wanted and link.id not in live.interfaces and target.availability_zone:
             zones[link.id] = target.availability_zone
     named = [(address, zone) for address, zone in zones.items() if zone != "all"]
-    return replace(record, zones=dict(named[-MOST_ADDRESSES:]))
+    return replace(
+        record,
+        interfaces=dict([*others, *holders.items()][-MOST_ADDRESSES:]),
+        zones=dict(named[-MOST_ADDRESSES:]),
+    )
 
 
-def _link_state(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> LinkState:
+def record_read(histories: Histories, live: Live, absent: Mapping[Link, Gap]) -> GroupRecord:
+    """A link gets a state of its own once it has been removed or found missing."""
+    record, asg_of = histories.record, live.asg_of
+    in_place = frozenset(record.in_place)
+    removed = [link for link in histories.calls if histories[link].of(Action.REMOVE)]
+    links = {}
+    for link in {*map(Link.from_key, record.links), *removed, *absent}:
+        asg = None if link.is_attachment or link.port else asg_of.get(link.id)
+        attachment = asg and Link.attachment(asg.name)
+        state = record.links.get(link.key)
+        if state is None:
+            was_there = link.key in in_place or (attachment and attachment.key in in_place)
+            state = LinkState(seen_at=record.seen_at if was_there else 0.0)
+        if state.seen_at <= live.at:  # Otherwise another worker has read since.
+            history = histories.with_state(link, state)
+            if live.has(link):
+                state = _present(history, live.at, histories[attachment] if attachment else None)
+            else:
+                state = _absent(history, link, live, link in absent)
+        links[link.key] = state
+    return replace(record, links=dict(sorted(links.items())))
+
+
+def _present(history: LinkHistory, now: float, attachment: LinkHistory | None) -> LinkState:
     state = history.state
-    if state.seen_at > live.at:
-        return state  # Another worker has read since.
+    if state.write and not state.write.confirmed:
+        state = _count_repair(state, state.write.at)
+    if state.missing_since is not None:
+        # The gap has closed. What made it, the detach of its ASG included, explains no later one.
+        through_asg = attachment.of(Action.REMOVE)[-1:] if attachment else []
+        state = replace(state, spent=(*history.standing_ids(), *(call.id for call in through_asg)))
+    return replace(
+        state,
+        seen_at=now,
+        missing_since=None,
+        drained_at=None,
+        refusal=None,
+        replaced=False,
+        superseded=False,
+        released_gap=None,
+    )
+
+
+def _absent(history: LinkHistory, link: Link, live: Live, is_gap: bool) -> LinkState:
+    state = history.state
     if (write := state.write) and not write.confirmed:
-        # A removal after the write shows that it worked, even if no read came in between.
+        # A removal after the write shows that the write worked, though no read came in between.
         removed_again = any(call.id not in write.answers for call in history.unanswered())
-        state = _count_repair(state, write.at) if live.has(link) or removed_again else state
-    if live.has(link):
-        spent = state.spent if state.missing_since is None else history.standing_ids()
-        state = replace(state, seen_at=live.at, spent=spent)
+        state = _count_repair(state, write.at) if removed_again else state
     if not is_gap:
-        return replace(state, missing_since=None, drained_at=None, refusal=None)
+        # A link that was missing from a deleted group was not in place when that was replaced.
+        missing_since = None if live.info else state.missing_since
+        return replace(state, missing_since=missing_since, drained_at=None, refusal=None)
     if state.missing_since is None or history.added_at > state.missing_since:
         calm = not state.restored_at or live.at - state.restored_at[-1] > FIGHT_SECONDS
         fight_round = 0 if calm else state.fight_round
         state = replace(state, missing_since=live.at, drained_at=None, fight_round=fight_round)
-    return replace(
-        state, drained_at=None if live.is_draining(link) else state.drained_at or live.at
-    )
+    drained_at = None if live.is_draining(link) else state.drained_at or live.at
+    return replace(state, drained_at=drained_at)
 
 
 def _count_repair(state: LinkState, at: float) -> LinkState:
@@ -100,15 +130,23 @@ def _count_repair(state: LinkState, at: float) -> LinkState:
 def blame_blind_removals(
     histories: Histories, blind: Iterable[Call], absent: Mapping[Link, Gap], now: float
 ) -> GroupRecord:
-    """A deliberate removal that names no links holds those that went missing with it."""
-    record = histories.record
+    """A deliberate removal that names no links holds every link that it could have been about."""
+
+    def could_have_removed(call: Call, link: Link) -> bool:
+        history = histories[link]
+        noticed_at, seen_at = history.state.missing_since or now, history.state.seen_at
+        earliest = seen_at - LONGEST_STALE_SECONDS if seen_at else noticed_at - BLIND_SECONDS
+        return (
+            call.is_about_asgs == link.is_attachment
+            and call.caller.intent(absent[link].settings) is Intent.DELIBERATE
+            and earliest <= call.at <= noticed_at
+            and history.explanation() is None
+        )
+
     blamed = [
         replace(call, id=f"{call.id}/{link.key}", links=(link,))
         for call in blind
-        for link, gap in absent.items()
-        if call.is_about_asgs == link.is_attachment
-        and call.caller.intent(gap.settings) is Intent.DELIBERATE
-        and 0 <= (histories[link].state.missing_since or now) - call.at <= BLIND_SECONDS
-        and histories[link].explanation() is None
+        for link in absent
+        if could_have_removed(call, link)
     ]
-    return record_calls(record, blamed) if blamed else record
+    return record_calls(histories.record, blamed) if blamed else histories.record

@@ -1,103 +1,101 @@
-"""Which ASGs a group has had, and which of them a manifest's author knew of."""
+"""Tells a swap from churn. A tool that gives a group new links for old ones means to do so."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from hashlib import blake2b
+from collections.abc import Sequence
 
-import msgspec
-from msgspec.structs import replace
+from msgspec import Struct
 
-from retether.core.evidence.removals import Histories, LinkHistory
-from retether.core.model.callers import Tool
-from retether.core.model.calls import Action
+from retether.core.evidence.removals import Histories
+from retether.core.evidence.writes import is_still_ours
+from retether.core.model.calls import Action, Call
 from retether.core.model.desired import Entry
-from retether.core.model.gaps import Gap, selects
+from retether.core.model.gaps import selects
 from retether.core.model.links import Link
 from retether.core.model.live import Live
-from retether.core.records.group import AsgState, Edit, GroupRecord
-
-FIRST_LOOK_SECONDS = 360
-"""A first read this soon after an entry changed stands for what its author saw."""
+from retether.core.timing import SAME_APPLY_SECONDS, SWAP_SECONDS
 
 
-def entry_digest(entries: Iterable[Entry]) -> str:
-    """Changes when what is wanted does, but not when a file is only saved again or reordered."""
-    wanted = sorted(
-        msgspec.json.encode((entry.arn, entry.settings, wish), order="deterministic")
-        for entry in entries
-        for wish in (None, *entry.selectors, *entry.targets)
-    )
-    return blake2b(b"".join(wanted), digest_size=8).hexdigest()
+class Swap(Struct, frozen=True):
+    taken: frozenset[Link]
+    given: frozenset[Link]
+    """At least as many."""
+
+    def is_serving(self, live: Live) -> bool:
+        """Whether enough of the new links are healthy to stand in for the old."""
+        return sum(map(live.is_serving, self.given)) >= len(self.taken)
 
 
-def record_asgs(histories: Histories, entries: Sequence[Entry], live: Live) -> GroupRecord:
-    record, states = histories.record, {}
-    for name, asg in sorted(live.asgs.items()):
-        link, known = Link.attachment(name), record.asgs.get(name, AsgState())
-        if not (live.has(link) or selects(entries, asg) or known.seen_attached):
-            continue
-        history = histories[link]
-        stayed = live.has(link) and (_arrived_at(history) or 0.0) <= record.entry_changed_at
-        makers = {call.caller.tool for call in history.of(Action.CREATE)}
-        states[name] = AsgState(
-            (known.attached_since or live.at) if live.has(link) else None,
-            known.seen_attached or name in live.attachments or bool(history.of(Action.REMOVE)),
-            known.known_to_author and stayed,
-            known.made_by_codedeploy or Tool.CODEDEPLOY in makers,
+class Swaps:
+    def __init__(self, histories: Histories, entries: Sequence[Entry], live: Live) -> None:
+        self._histories = histories
+        self._entries = entries
+        self._live = live
+        named = {target.link.on(live.port) for entry in entries for target in entry.targets}
+        named |= {Link.attachment(s.name) for entry in entries for s in entry.selectors if s.name}
+        self._named = named
+        self._by_removal: dict[tuple[str, Link | None], Swap | None] = {}
+
+    def newcomers(self, lost: Link) -> set[Link]:
+        """The present links that no manifest names, and that could stand in for the lost one."""
+        live = self._live
+        if not lost.is_attachment:
+            members = {Link(i) for name in live.attachments for i in live.asgs[name].instances}
+            return set(filter(live.has, live.targets.keys() - self._named - members))
+        attached = set(map(Link.attachment, live.attached)) - self._named - {lost}
+        return {link for link in attached if self._could_replace(link.id, lost.id)}
+
+    def behind(self, link: Link, removal: Call) -> Swap | None:
+        """The swap that this removal of the link was part of."""
+        key = (removal.id, link if link.is_attachment else None)
+        if key not in self._by_removal:
+            self._by_removal[key] = self._find(link, removal)
+        swap = self._by_removal[key]
+        return swap if swap and not self._was_registered_again(link, removal) else None
+
+    def _find(self, lost: Link, removal: Call) -> Swap | None:
+        if not (newcomers := self.newcomers(lost)):
+            return None
+        theirs = [
+            call
+            for call in self._histories.record.calls
+            if call.caller.is_same_as(removal.caller) and abs(call.at - removal.at) <= SWAP_SECONDS
+        ]
+        added = {
+            link for c in theirs if c.action in (Action.ADD, Action.CREATE) for link in c.links
+        }
+        given = {link for link in added & newcomers if not is_still_ours(self._histories[link])}
+        taken = {
+            link
+            for call in theirs
+            if call.action is Action.REMOVE
+            for link in call.links
+            if link.is_attachment == lost.is_attachment and self._stays_removed(link)
+        }
+        return Swap(frozenset(taken), frozenset(given)) if len(given) >= len(taken) > 0 else None
+
+    def _stays_removed(self, link: Link) -> bool:
+        return not self._live.has(link) or is_still_ours(self._histories[link])
+
+    def _was_registered_again(self, link: Link, removal: Call) -> bool:
+        """This is the mark of create_before_destroy.
+
+        Terraform registers a target for the resource's new address, and then deregisters the same
+        target for the old one. An add from before the manifest was written is not that: it is how
+        the link first came to be there.
+        """
+        listed_at = min((entry.changed_at for entry in self._entries), default=0.0)
+        return any(
+            add.caller.is_same_as(removal.caller)
+            and max(listed_at, removal.at - SAME_APPLY_SECONDS) <= add.at <= removal.at
+            for add in self._histories[link].of(Action.ADD)
         )
-    return replace(record, asgs=states)
 
-
-def record_entries(
-    histories: Histories, entries: Sequence[Entry], live: Live, absent: Mapping[Link, Gap]
-) -> GroupRecord:
-    """When the published entries change, note which attached ASGs their authors knew of."""
-    record = histories.record
-    if (digest := entry_digest(entries)) != record.entry_digest:
-        record = replace(record, entry_digest=digest, edits=_edits(record, entries))
-    # One team's edit says nothing of what another knows, so the oldest entry counts.
-    times = (
-        record.edits[entry.source].at
-        for entry in entries
-        if entry.selectors and entry.source in record.edits
-    )
-    changed_at = min(times, default=record.entry_changed_at)
-    if changed_at == record.entry_changed_at:
-        return record
-
-    detached = [histories[link] for link, gap in absent.items() if link.is_attachment and gap.asg]
-    # An edit made after a cutover, such as a switch to enforce, does not call the old ASG back.
-    # So an edit counts only once each detached ASG is known to have left in a later second.
-    earliest = changed_at + bool(record.entry_changed_at)
-    if not all((left := history.standing()) and left[0].at >= earliest for history in detached):
-        return record
-    first_look_counts = not detached and live.at - changed_at <= FIRST_LOOK_SECONDS
-
-    def was_there(name: str, state: AsgState) -> bool:
-        if state.attached_since is None:
-            return False
-        if (arrived_at := _arrived_at(histories[Link.attachment(name)])) is not None:
-            # In the edit's own second, it may have come after: then a detached ASG decides.
-            return arrived_at < changed_at or (arrived_at == changed_at and not detached)
-        return state.attached_since <= changed_at or first_look_counts
-
-    asgs = {
-        name: replace(state, known_to_author=was_there(name, state))
-        for name, state in record.asgs.items()
-    }
-    return replace(record, entry_changed_at=changed_at, asgs=asgs)
-
-
-def _edits(record: GroupRecord, entries: Sequence[Entry]) -> dict[str, Edit]:
-    """A file that is absent keeps its last edit, so that mending a typo is not a new one."""
-    edits = dict(record.edits)
-    written = {entry.source: entry.changed_at for entry in entries if entry.selectors}
-    for source, at in written.items():
-        digest = entry_digest(entry for entry in entries if entry.source == source)
-        if source not in edits or edits[source].digest != digest:
-            edits[source] = Edit(digest, at)
-    return edits
-
-
-def _arrived_at(history: LinkHistory) -> float | None:
-    arrivals = (*history.of(Action.ADD), *history.of(Action.CREATE))
-    return max((call.at for call in arrivals), default=None)
+    def _could_replace(self, new: str, old: str) -> bool:
+        """An ASG that no selector matches could, and so could one that the same selector does."""
+        asgs = self._live.asgs
+        if not selects(self._entries, asgs[new]):
+            return True
+        return old in asgs and any(
+            all(selector.matches(name, asgs[name].tags) for name in (new, old))
+            for entry in self._entries
+            for selector in entry.selectors
+        )

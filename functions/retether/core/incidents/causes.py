@@ -9,8 +9,7 @@ from retether.core.model.gaps import Gap
 from retether.core.model.reasons import Outcome, Reason
 from retether.core.records.incident import Cause
 from retether.core.situation import Situation
-
-SAME_APPLY_SECONDS = 300
+from retether.core.timing import SAME_APPLY_SECONDS
 
 EXPLANATIONS = {
     Cause.INLINE_LIST: (

@@ -1,69 +1,69 @@
 """What in a group's present state a person should hear of."""
 
+import json
 from collections.abc import Iterator, Sequence
 
-from retether.core.model.desired import most_cautious
 from retether.core.model.findings import Ruling
-from retether.core.model.links import Link
 from retether.core.model.reasons import Outcome, Reason
-from retether.core.records.incident import Concern, ConcernKind, Incident
+from retether.core.records.incident import Concern, ConcernKind, Incident, Step
 from retether.core.rules.decide import is_pending
+from retether.core.rules.take_back import repairs_in_place, swap_behind
 from retether.core.situation import Situation
 from retether.core.text import duration, listing
 from retether.core.timing import CONFIRM_SECONDS, PATIENCE_SECONDS
 
-_OWN_TOPICS = {
+_OWN_KINDS = {
     Reason.DELETED_GROUP_LISTED: ConcernKind.DELETED_GROUP,
     Reason.FIGHT: ConcernKind.FIGHT,
+    Reason.WRONGLY_RESTORED: ConcernKind.UNDO,
+}
+_NO_NEWS_IN_AN_OUTAGE = {
+    *(Reason.RESTORABLE, Reason.CONFIRMING),  # The alert about the repair is a moment away.
+    *(Reason.NO_LONGER_WANTED, Reason.TAKING_BACK, Reason.WRONGLY_RESTORED),  # These are no gaps.
 }
 
 
 def about_gaps(rulings: Sequence[Ruling], situation: Situation) -> Iterator[Concern]:
+    most_are_pulled = _are_most_pulled(rulings, situation)
     for ruling in rulings:
         decision, key = ruling.decision, ruling.finding.key
         if decision.quiet:
             continue
-        if decision.reason in _OWN_TOPICS:
-            yield Concern(_OWN_TOPICS[decision.reason], key)
+        if decision.reason in _OWN_KINDS:
+            yield Concern(_OWN_KINDS[decision.reason], key)
         elif decision.reason.outcome is Outcome.FAILED:
             yield Concern(ConcernKind.FAILED, key)
-        elif not is_pending(ruling):
-            yield Concern(ConcernKind.NOT_RESTORED, key)
-    if situation.outage and rulings and not any(map(is_pending, rulings)):
+        elif decision.reason is Reason.DELIBERATE_REMOVAL and most_are_pulled:
+            kind = ConcernKind.OUTAGE if situation.outage else ConcernKind.MOST_PULLED
+            yield Concern(kind, key, _how_to_have_it_restored(ruling, situation))
+        elif _has_lasted(ruling, situation.now):
+            yield Concern(
+                ConcernKind.NOT_RESTORED, key, _how_to_have_it_restored(ruling, situation)
+            )
+    if situation.outage and any(r.decision.reason not in _NO_NEWS_IN_AN_OUTAGE for r in rulings):
         yield Concern(ConcernKind.OUTAGE, "outage")
 
 
 def about_past_repairs(situation: Situation) -> Iterator[Concern]:
-    """Repairs that what has since come to light shows to have been wrong."""
-    if not situation.entries:
-        return
-    settings = most_cautious(entry.settings for entry in situation.entries)
-    for key, state in situation.record.links.items():
-        link = Link.from_key(key)
-        if state.write is None or not situation.live.has(link):
-            continue
-        asg = situation.live.asgs.get(link.id) if link.is_attachment else None
-        returned = [link, *(Link(i) for i in (asg.instances if asg else ()))]
-        notes = [
-            f"retether restored {situation.subject(each)} before it heard that {removal.caller} "
-            "had removed it on purpose."
-            for each in filter(situation.live.has, returned)
-            for removal in situation.histories[each].overridden(state.write, settings)
-        ]
-        if asg and situation.successors:
-            notes.append(
-                f"{listing(situation.successors)} was attached after retether restored "
-                f"{link.id}, so that removal may have been a cutover."
+    """A successor that the remover did not attach itself is no ground for taking a repair back."""
+    for link, ours in repairs_in_place(situation) if situation.successors else ():
+        others = [name for name in situation.successors if name != link.id]
+        is_wanted = link.id not in situation.unlisted
+        if link.is_attachment and is_wanted and others and not swap_behind(link, ours, situation):
+            note = (
+                f"{listing(others)} was attached after retether restored {link.id}, so that "
+                "removal may have been a cutover."
             )
-        for note in notes:
-            yield Concern(ConcernKind.UNDO, note, note, state.write.incident)
+            yield Concern(ConcernKind.UNDO, note, note, ours.incident)
 
 
 def about_repairs(incident: Incident, situation: Situation) -> Iterator[Concern]:
-    def concern(topic: ConcernKind, note: str = "") -> Concern:
-        return Concern(topic, f"{incident.id} {topic}", note)
+    def concern(kind: ConcernKind, note: str = "") -> Concern:
+        return Concern(kind, f"{incident.id} {kind}", note)
 
     now, repairs = situation.now, incident.repairs
+    if any(moment.step is Step.TAKEN_BACK for moment in incident.timeline):
+        yield concern(ConcernKind.TAKEN_BACK)
     if any(repair.restored for repair in repairs):
         yield concern(ConcernKind.RESTORED)
     elif any(now - repair.at >= CONFIRM_SECONDS for repair in repairs):
@@ -81,6 +81,34 @@ def about_repairs(incident: Incident, situation: Situation) -> Iterator[Concern]
     if not all(repair.echoed for repair in overdue):
         yield concern(
             ConcernKind.NO_EVENTS,
-            f"The event of this repair has not come back in {patience}. Without events, a "
-            "person's removal looks like any other. Run: retether doctor",
+            f"The event of this repair has not come back in {patience}. Without events, every "
+            "repair waits for a sweep and for CloudTrail's history. Run: retether doctor",
         )
+
+
+def _has_lasted(ruling: Ruling, now: float) -> bool:
+    alert_at = ruling.decision.alert_at
+    return not is_pending(ruling) if alert_at is None else now >= alert_at
+
+
+def _are_most_pulled(rulings: Sequence[Ruling], situation: Situation) -> bool:
+    """Whether the held removals have left fewer than half of the targets that would serve."""
+    held = (r.gap for r in rulings if r.gap and r.decision.reason is Reason.DELIBERATE_REMOVAL)
+    pulled = sum(
+        len(gap.asg.in_service) if gap.asg and gap.link.is_attachment else 1 for gap in held
+    )
+    return situation.live.in_use and 0 < pulled > situation.live.healthy_count()
+
+
+def _how_to_have_it_restored(ruling: Ruling, situation: Situation) -> str:
+    if not (ruling.gap and ruling.decision.reason is Reason.DELIBERATE_REMOVAL):
+        return ""
+    removals = situation.histories[ruling.gap.link].holding(ruling.gap.settings)
+    # A person's role under `restore` would undo everything that they pull from then on.
+    callers = [call.caller for call in removals if call.caller.arn and not call.caller.by_hand]
+    if not callers or callers[0].is_under(ruling.gap.settings.leave):
+        return ""
+    return (
+        f"If this caller only ever removes links by accident, put this line under callers.restore "
+        f"in {ruling.gap.source}: - {json.dumps(callers[0].glob)}"
+    )

@@ -1,10 +1,11 @@
 """The story of one group's gaps, from the removal to serving again."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 
 from msgspec.structs import replace
 
+from retether.core.evidence.writes import own_links
 from retether.core.incidents.causes import likely_cause, most_specific
 from retether.core.incidents.concerns import about_gaps, about_past_repairs, about_repairs
 from retether.core.model.callers import Tool
@@ -21,7 +22,7 @@ from retether.core.text import id_prefix
 from retether.core.timing import (
     CLOCK_SKEW_SECONDS,
     CONFIRM_SECONDS,
-    HISTORY_SECONDS,
+    KEEP_SECONDS,
     PATIENCE_SECONDS,
     QUIET_SECONDS,
 )
@@ -57,10 +58,14 @@ def track(rulings: Sequence[Ruling], situation: Situation) -> GroupRecord:
         retried = (ruling.finding.subject for ruling in rulings if is_pending(ruling))
         keys = {finding_key(subject, reason) for subject in retried for reason in Reason}
         reported |= keys.intersection(record.reported)
-    outage = situation.outage and bool(rulings or (incident and _recovering(incident, situation)))
+    has_gaps = any(ruling.decision.reason is not Reason.NO_LONGER_WANTED for ruling in rulings)
+    outage = situation.outage and bool(has_gaps or (incident and _recovering(incident, situation)))
     if incident:
         untold = tuple(concern for concern in raised if concern.key not in reported)
-        waiting = any(map(is_pending, rulings)) or _awaits_proof(incident, situation)
+        alert_is_ahead = any((ruling.decision.alert_at or 0.0) > now for ruling in rulings)
+        waiting = (
+            any(map(is_pending, rulings)) or alert_is_ahead or _awaits_proof(incident, situation)
+        )
         settled = not (untold or waiting or outage)
         incident = replace(incident, untold=untold, settled=settled)
     return replace(
@@ -117,7 +122,7 @@ def _continue(
     ):
         if subjects:
             moments.append(Moment(now, step, tuple(subjects)))
-    for moment in moments:
+    for moment in (*moments, *_taken_back(situation)):
         incident = with_moment(incident, moment)
 
     cause = most_specific([incident.cause, likely_cause(story, situation)])
@@ -133,6 +138,16 @@ def _continue(
         repairs=repairs,
         findings=tuple(ruling.finding.worded() for ruling in story),
     )
+
+
+def _taken_back(situation: Situation) -> Iterator[Moment]:
+    """Taking back writes no record. It shows as a doubted link that goes with no removal heard."""
+    for link, ours in own_links(situation.record):
+        if ours.doubt and ours.gone_at == situation.now:
+            removals = situation.histories[link].of(Action.REMOVE)
+            if not any(call.at > ours.doubt.since for call in removals):
+                why = f"because {ours.doubt.why}"
+                yield Moment(situation.now, Step.TAKEN_BACK, (situation.subject(link),), why)
 
 
 def _removals(links: Iterable[Link], situation: Situation) -> list[Call]:
@@ -194,7 +209,7 @@ def _is_over(incident: Incident, news: Sequence[Ruling], situation: Situation) -
 
 
 def _close(record: GroupRecord, incident: Incident, now: float) -> GroupRecord:
-    past = [(at, cause) for at, cause in record.past_causes if now - at < HISTORY_SECONDS]
+    past = [(at, cause) for at, cause in record.past_causes if now - at < KEEP_SECONDS]
     if incident.cause is not Cause.UNKNOWN and incident.told:
         past.append((incident.opened_at, incident.cause))
     return replace(

@@ -9,6 +9,8 @@ from msgspec import Struct
 
 from retether.core.model.desired import Settings
 
+TAKE_BACK_AGENT = "retether-take-back"
+
 
 class Tool(StrEnum):
     AUTO_SCALING = "Auto Scaling"
@@ -17,9 +19,11 @@ class Tool(StrEnum):
     CODEDEPLOY = "CodeDeploy"
     CONSOLE = "the console"
     ECS = "ECS"
+    KUBERNETES = "the AWS Load Balancer Controller"
     OTHER = "another tool"
     POWERSHELL = "the PowerShell tools"
     PULUMI = "Pulumi"
+    TAKE_BACK = "retether, taking back a repair"
     RETETHER = "retether"
     TERRAFORM = "Terraform"
 
@@ -28,11 +32,10 @@ class Intent(Enum):
     DELIBERATE = auto()
     CHURN = auto()
     """From a tool that is known to drop links by accident."""
-    UNCLEAR = auto()
 
 
 _BY_HAND = {Tool.AWS_CLI, Tool.CONSOLE, Tool.POWERSHELL, Tool.RETETHER}
-_DEPLOYERS = {Tool.CODEDEPLOY, Tool.ECS}
+_ORCHESTRATORS = {Tool.AUTO_SCALING, Tool.CODEDEPLOY, Tool.ECS, Tool.KUBERNETES}
 _DECLARATIVE = {Tool.CLOUDFORMATION, Tool.PULUMI, Tool.TERRAFORM}
 
 # The first match wins. Tools come before the console, because one that is run in CloudShell
@@ -46,6 +49,8 @@ _SIGNATURES = (
     (Tool.POWERSHELL, r"(^|[ \[])AWSPowerShell"),
     (Tool.PULUMI, r"(^|[ \[])Pulumi/"),
     (Tool.TERRAFORM, r"(^|[ \[])(Terraform|OpenTofu|terraform-provider-aws)/"),
+    (Tool.KUBERNETES, r"(^|[ \[])elbv2\.k8s\.aws/"),
+    (Tool.TAKE_BACK, rf"^{TAKE_BACK_AGENT}\b"),
     (Tool.RETETHER, r"(^|[ \[])retether/\d"),
     (Tool.CONSOLE, r"\b(signin|console(\.\w+)?)\.amazonaws\.com|(^| )Mozilla/"),
 )
@@ -70,14 +75,27 @@ class Caller(Struct, frozen=True, omit_defaults=True):
     def by_hand(self) -> bool:
         return self.tool in _BY_HAND
 
-    def intent(self, settings: Settings) -> Intent:
-        if self._under(settings.leave):
-            return Intent.DELIBERATE
-        if self._under(settings.restore) or self.tool in _DECLARATIVE:
-            return Intent.CHURN
-        return Intent.DELIBERATE if self.by_hand or self.tool in _DEPLOYERS else Intent.UNCLEAR
+    @property
+    def is_one_off(self) -> bool:
+        """Whether it is a person or a script, as opposed to a tool that runs all day."""
+        return self.tool not in (*_DECLARATIVE, *_ORCHESTRATORS, Tool.TAKE_BACK)
 
-    def _under(self, globs: Iterable[str]) -> bool:
+    @property
+    def glob(self) -> str:
+        """Matches this caller in any session. A role's sessions get a new name at every run."""
+        return f"{self.arn.rpartition('/')[0]}/*" if ":assumed-role/" in self.arn else self.arn
+
+    def is_same_as(self, other: "Caller") -> bool:
+        return self.tool is other.tool and self.glob == other.glob
+
+    def intent(self, settings: Settings) -> Intent:
+        """A call is deliberate unless its caller is known to drop links by accident."""
+        if self.is_under(settings.leave):
+            return Intent.DELIBERATE
+        is_churn = self.tool in _DECLARATIVE or self.is_under(settings.restore)
+        return Intent.CHURN if is_churn else Intent.DELIBERATE
+
+    def is_under(self, globs: Iterable[str]) -> bool:
         return any(fnmatchcase(self.arn, glob) for glob in globs)
 
     def __str__(self) -> str:

@@ -17,7 +17,7 @@ class Mode(StrEnum):
     OBSERVE = "observe"
 
 
-class Settings(Struct, frozen=True):
+class Settings(Struct, frozen=True, omit_defaults=True):
     mode: Mode
     settle_seconds: int = DEFAULT_SETTLE_SECONDS
     leave: frozenset[str] = frozenset()
@@ -89,6 +89,8 @@ class Desired(Struct, frozen=True):
 
     groups: Mapping[Group, tuple[Entry, ...]]
     broken: tuple[BrokenManifest, ...] = ()
+    has_files: bool = True
+    """False if no manifest was found at all, not even an empty one."""
 
     @classmethod
     def of(cls, entries: Iterable[Entry], broken: Iterable[BrokenManifest] = ()) -> "Desired":
@@ -102,10 +104,14 @@ class Desired(Struct, frozen=True):
 
     def observing(self) -> "Desired":
         """The same state, with nothing enforced."""
-        return Desired.of(
-            (
-                replace(entry, settings=replace(entry.settings, mode=Mode.OBSERVE))
-                for entry in self.entries()
-            ),
-            self.broken,
+        return (
+            Desired.of(
+                (
+                    replace(entry, settings=replace(entry.settings, mode=Mode.OBSERVE))
+                    for entry in self.entries()
+                ),
+                self.broken,
+            )
+            if self.has_files
+            else self
         )

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from retether.core.commands import Command
 from retether.core.model.desired import BrokenManifest
 from retether.core.model.gaps import Gap, Kind
+from retether.core.model.links import Link
 from retether.core.model.reasons import Outcome, Reason
 
 
@@ -18,6 +19,8 @@ class Decision(Struct, frozen=True):
     quiet: bool = False
     """Expected in the course of things: worth an alert only in an outage."""
     command: Command | None = None
+    alert_at: float | None = None
+    """When to tell a person, if it has lasted until then."""
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
@@ -67,9 +70,19 @@ def finding_key(subject: str, reason: Reason) -> str:
     return f"{subject} {reason}"
 
 
+class Mistake(Struct, frozen=True):
+    """A repair to take back."""
+
+    link: Link
+    identifier: str
+    why: str
+    is_swap: bool
+
+
 class Ruling(Struct, frozen=True):
     """A finding, with what is needed to act on it."""
 
     finding: Finding
     decision: Decision
     gap: Gap | None = None
+    mistake: Mistake | None = None

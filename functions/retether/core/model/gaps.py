@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retether.core.model.desired import Entry, Selector, Settings, WantedTarget, most_cautious
 from retether.core.model.links import Link
@@ -30,6 +31,8 @@ class Gap(Struct, frozen=True):
     """Whether a manifest names the ASG, as opposed to a selector matching it."""
     members: tuple["Gap", ...] = ()
     """For an attachment, the absent instances that attaching would register."""
+    wanted_since: float = 0.0
+    """When that manifest was last written."""
 
 
 def applicable(entries: Iterable[Entry], live: Live) -> list[Entry]:
@@ -60,10 +63,13 @@ def find_gaps(entries: Sequence[Entry], live: Live) -> list[Gap]:
             both = most_cautious([settings, listed.settings]) if listed else settings
             members.append(Gap(Kind.MEMBER, member, both, source, asg))
             if listed and live.attachments.get(name) is not Attachment.ATTACHED:
-                targets[member] = Gap(Kind.TARGET, member, both, listed.source, asg, listed.target)
+                targets[member] = replace(listed, settings=both)
         if not live.has(link):
             named = any(s.name == name for entry in wanting for s in entry.selectors)
-            gaps.append(Gap(Kind.ATTACHMENT, link, settings, source, asg, None, named, (*members,)))
+            since = wanting[0].changed_at
+            gaps.append(
+                Gap(Kind.ATTACHMENT, link, settings, source, asg, None, named, (*members,), since)
+            )
         elif live.attachments[name] is Attachment.ATTACHED:
             gaps += members
     return [*gaps, *targets.values()]
@@ -96,4 +102,6 @@ def _target_gaps(entries: Iterable[Entry], live: Live, owners: dict[str, Asg]) -
             continue
         entry, target = max(wishes, key=lambda wish: bool(wish[1].quic_server_id))
         settings = most_cautious(entry.settings for entry, _ in wishes)
-        yield Gap(Kind.TARGET, link, settings, entry.source, asg, target)
+        yield Gap(
+            Kind.TARGET, link, settings, entry.source, asg, target, wanted_since=entry.changed_at
+        )

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from retether.core.model.desired import WantedTarget
 from retether.core.model.links import Group, Link, TargetType
@@ -33,6 +34,16 @@ class GroupInfo(Struct, frozen=True):
     vpc_id: str | None = None
     load_balancers: tuple[str, ...] = ()
     """The names of those that use it. A Classic load balancer uses itself."""
+    created: str = ""
+    """When a Classic load balancer was made. It has no ARN to tell it from an earlier one."""
+
+    @property
+    def incarnation(self) -> str:
+        return f"{self.identifier} {self.created}".strip()
+
+    @property
+    def holds_one_target(self) -> bool:
+        return self.target_type in (TargetType.LAMBDA, TargetType.ALB)
 
 
 class Asg(Struct, frozen=True):
@@ -48,10 +59,12 @@ class Asg(Struct, frozen=True):
     uses_elb_health_checks: bool = False
     has_traffic_sources: bool = True
     """False on an endpoint that predates them, where the two lists say all there is."""
+    created_at: float = 0.0
 
     @property
-    def target_group_arns(self) -> set[str]:
-        return {s for s in self.sources if s.startswith("arn:") and Group.from_identifier(s)}
+    def groups(self) -> set[str]:
+        """The identifiers of its target groups and Classic load balancers only."""
+        return set(filter(Group.from_identifier, self.sources))
 
     @property
     def in_service(self) -> list[str]:
@@ -73,7 +86,7 @@ class Live(Struct, frozen=True):
     """The interface in use behind each wanted address that has one."""
     outside_vpc: frozenset[str] = frozenset()
     deleted_groups: frozenset[str] = frozenset()
-    """ARNs that wanted ASGs list, and that no longer exist."""
+    """The identifiers of groups that wanted ASGs list, and that no longer exist."""
     details: Mapping[Link, WantedTarget] = {}
     """The zone and the QUIC server id of each target that has either."""
 
@@ -103,6 +116,13 @@ class Live(Struct, frozen=True):
             return self.attachments.get(link.id, Attachment.REMOVING) is not Attachment.REMOVING
         return self.targets.get(link, Health.DRAINING) is not Health.DRAINING
 
+    def shows(self, link: Link, identifier: str) -> bool:
+        """Whether the link is in that very group. An ASG goes on listing one that is deleted."""
+        if identifier == self.identifier:
+            return self.has(link)
+        asg = self.asgs.get(link.id) if link.is_attachment else None
+        return bool(asg and identifier in asg.sources)
+
     def is_draining(self, link: Link) -> bool:
         if link.is_attachment:
             return self.attachments.get(link.id) is Attachment.REMOVING
@@ -121,6 +141,15 @@ class Live(Struct, frozen=True):
 
     def is_outage(self) -> bool:
         return self.in_use and not self.healthy_count()
+
+    def without(self, links: Iterable[Link]) -> "Live":
+        """What would be left if these were removed. An ASG takes its instances with it."""
+        leaving = set(links)
+        for link in [each for each in leaving if each.is_attachment and each.id in self.asgs]:
+            leaving |= set(map(Link, self.asgs[link.id].instances))
+        return replace(
+            self, targets={t: state for t, state in self.targets.items() if t not in leaving}
+        )
 
     def is_serving(self, link: Link) -> bool:
         """Whether a link that is present is as healthy as it can be."""

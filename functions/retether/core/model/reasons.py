@@ -27,6 +27,7 @@ class Reason(StrEnum):
     READ_FAILED = "read_failed", Outcome.UNKNOWN
     HOLDS_UNREADABLE = "holds_unreadable", Outcome.UNKNOWN
     MANIFEST_BROKEN = "manifest_broken", Outcome.UNKNOWN
+    NO_MANIFEST = "no_manifest", Outcome.UNKNOWN
     NOT_LISTED = "not_listed", Outcome.UNKNOWN
 
     GROUP_GONE = "group_gone", Outcome.LEFT
@@ -45,20 +46,26 @@ class Reason(StrEnum):
     CODEDEPLOY_COPY = "codedeploy_copy", Outcome.LEFT
     SELECTOR_MATCHES_NOTHING = "selector_matches_nothing", Outcome.LEFT
     DELETED_GROUP_LISTED = "deleted_group_listed", Outcome.LEFT
+    WRONGLY_RESTORED = "wrongly_restored", Outcome.LEFT
+    NO_LONGER_WANTED = "no_longer_wanted", Outcome.LEFT
 
     OPERATOR_HOLD = "operator_hold", Outcome.HELD
     DELIBERATE_REMOVAL = "deliberate_removal", Outcome.HELD
     MEMBER_HELD = "member_held", Outcome.HELD
 
+    NEVER_IN_PLACE = "never_in_place", Outcome.MISSING
     OBSERVE_MODE = "observe_mode", Outcome.MISSING
     RESTORABLE = "restorable", Outcome.MISSING
 
     SETTLING = "settling", Outcome.WAITING
     NO_REMOVAL_ON_RECORD = "no_removal_on_record", Outcome.WAITING
     POSSIBLE_DEPLOY = "possible_deploy", Outcome.WAITING
+    """No rule gives it. Records of format 1 have it."""
+    SOLE_TARGET = "sole_target", Outcome.WAITING
     GROUP_UNUSED = "group_unused", Outcome.WAITING
     TRAFFIC_SOURCE_REMOVING = "traffic_source_removing", Outcome.WAITING
     FIGHT = "fight", Outcome.WAITING
+    TAKING_BACK = "taking_back", Outcome.WAITING
     CONFIRMING = "confirming", Outcome.WAITING
 
     RESTORED = "restored", Outcome.RESTORED

@@ -29,6 +29,9 @@ class Step(StrEnum):
     ALERTED = "alerted"
     RELEASED = "released"
     UNDONE = "undone"
+    """An operator took the whole incident's repairs back."""
+    TAKEN_BACK = "taken_back"
+    """The stack took a repair back by itself."""
 
 
 class Moment(StoredStruct, frozen=True):
@@ -66,6 +69,8 @@ class ConcernKind(StrEnum):
     DELETED_GROUP = "deleted_group"
     FIGHT = "fight"
     UNDO = "undo"
+    TAKEN_BACK = "taken_back"
+    MOST_PULLED = "most_pulled"
     UNHEALTHY = "unhealthy"
     NO_EVENTS = "no_events"
 

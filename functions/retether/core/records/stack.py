@@ -42,3 +42,14 @@ class Notices(StoredStruct, frozen=True):
     """Alerts about the installation that were sent, and whose cause remains."""
 
     sent: tuple[str, ...] = ()
+
+
+class HistoryReading(StoredStruct, frozen=True):
+    """How the worker is getting on with CloudTrail's history."""
+
+    due: float = 0.0
+    """When the message that asks for the next reading arrives."""
+    running_until: float = 0.0
+    tried_at: float = 0.0
+    error: str | None = None
+    """Why the last attempt failed."""

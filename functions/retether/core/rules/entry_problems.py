@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 
-from retether.core.commands import command
 from retether.core.model.findings import Decision
 from retether.core.model.gaps import applicable, matches_any, selects
+from retether.core.model.links import Group, GroupKind
+from retether.core.model.live import Asg, Live
 from retether.core.model.reasons import Reason
+from retether.core.model.removal_commands import detach_command
 from retether.core.situation import Situation
+
+_NOUNS = {GroupKind.TARGET_GROUP: "target group", GroupKind.CLASSIC: "Classic load balancer"}
 
 
 def entry_problems(situation: Situation) -> Iterator[tuple[str, Decision]]:
@@ -27,14 +31,21 @@ def entry_problems(situation: Situation) -> Iterator[tuple[str, Decision]]:
                 detail = f"No ASG matches {selector}. Correct {entry.source}."
                 yield str(selector), Decision(Reason.SELECTOR_MATCHES_NOTHING, detail)
     for asg in live.asgs.values():
-        deleted = sorted(asg.sources & live.deleted_groups)
-        if deleted and not asg.deleting and selects(situation.entries, asg):
-            detach = command(
-                *("aws", "autoscaling", "detach-load-balancer-target-groups"),
-                *(f"--auto-scaling-group-name={asg.name}", "--target-group-arns", *deleted),
-            )
+        if not asg.deleting and selects(situation.entries, asg):
+            yield from _deleted_groups_listed_by(asg, live)
+
+
+def _deleted_groups_listed_by(asg: Asg, live: Live) -> Iterator[tuple[str, Decision]]:
+    """One command takes one kind of group. If there are both, the other is reported next."""
+    deleted = {
+        name: Group.from_identifier(name) for name in sorted(asg.sources & live.deleted_groups)
+    }
+    for kind, noun in _NOUNS.items():
+        if listed := [name for name, group in deleted.items() if group and group.kind is kind]:
             detail = (
-                f"Urgent: {asg.name} lists a deleted target group, which stops it launching "
-                "instances. Run:"
+                f"Urgent: {asg.name} lists a deleted {noun}, "
+                "which stops it launching instances. Run:"
             )
+            detach = detach_command(kind, asg.name, listed)
             yield asg.name, Decision(Reason.DELETED_GROUP_LISTED, detail, command=detach)
+            return

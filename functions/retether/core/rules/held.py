@@ -10,6 +10,9 @@ from retether.core.model.reasons import Reason
 from retether.core.situation import Situation
 from retether.core.text import listing, timestamp
 
+ROLLING_DEPLOY_SECONDS = 600
+"""How long a held link may be out before a person hears of it."""
+
 
 def operator_hold(gap: Gap, situation: Situation) -> Decision | None:
     names = {None, gap.link.id, situation.subject(gap.link), gap.asg and gap.asg.name}
@@ -41,7 +44,7 @@ def deliberate_removal(gap: Gap, situation: Situation) -> Decision | None:
                 f"{what} was removed at {timestamp(removal.at)} by {removal.caller}, which "
                 "counts as deliberate. Add it back yourself, or run:",
                 command=release,
-                quiet=not removal.caller.by_hand,
+                alert_at=removal.at + ROLLING_DEPLOY_SECONDS,
             )
     return None
 
@@ -50,7 +53,7 @@ HOLD_RULES = (operator_hold, deliberate_removal)
 
 
 def member_held(gap: Gap, situation: Situation) -> Decision | None:
-    # Auto Scaling registers every member on an attach, and retether could not take one out again.
+    # Auto Scaling registers every member on an attach, the held ones included.
     # Those that read as registered count too: one that was just pulled may show in a stale read.
     instances = gap.asg.in_service if gap.asg and gap.link.is_attachment else []
     members = {Link(i): replace(gap, kind=Kind.MEMBER, link=Link(i)) for i in instances}

@@ -3,12 +3,14 @@
 import json
 from collections.abc import Callable
 
+from retether.core.model.callers import Intent
 from retether.core.model.findings import Decision
 from retether.core.model.gaps import Gap, Kind
 from retether.core.model.links import TargetType, target_type
 from retether.core.model.reasons import Reason
 from retether.core.situation import Situation
 from retether.core.text import listing
+from retether.core.timing import SWAP_SECONDS
 
 _CODEDEPLOY_PREFIX = "CodeDeploy_"
 _CODEDEPLOY_TAG = "CodeDeployProvisioningDeploymentId"
@@ -125,6 +127,27 @@ def superseded(gap: Gap, situation: Situation) -> Decision | None:
     )
 
 
+def swapped_out(gap: Gap, situation: Situation) -> Decision | None:
+    history, swaps = situation.histories[gap.link], situation.swaps
+    removals = [c for c in history.unspent() if c.caller.intent(gap.settings) is Intent.CHURN]
+    swap = swaps.behind(gap.link, removals[-1]) if removals else None
+    # After an hour the calls that show a swap are forgotten, and the successor may have had a
+    # successor of its own. The old link then stays out for as long as anything stands in for it.
+    is_old = not removals or situation.now - removals[-1].at > SWAP_SECONDS
+    is_full = bool(situation.live.info and situation.live.info.holds_one_target)
+    successors = swap.given if swap else set()
+    doubt = history.state.ours and history.state.ours.doubt
+    if is_full or (is_old and (history.state.superseded or (doubt and doubt.is_swap))):
+        successors = swaps.newcomers(gap.link)
+    if not successors:
+        return None
+    return Decision(
+        Reason.SUPERSEDED,
+        f"{listing(sorted(map(situation.subject, successors)))} has taken its place, which looks "
+        f"like a swap. Make {gap.source} say which should serve, or add this one back yourself.",
+    )
+
+
 def risky_first_attachment(gap: Gap, situation: Situation) -> Decision | None:
     asg, live = gap.asg, situation.live
     if not gap.link.is_attachment or asg is None or gap.named:
@@ -158,6 +181,7 @@ LEAVE_ALONE_RULES: tuple[Callable[[Gap, Situation], Decision | None], ...] = (
     instance_not_running,
     address_not_ours,
     superseded,
+    swapped_out,
     risky_first_attachment,
 )
 

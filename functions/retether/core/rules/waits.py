@@ -1,21 +1,21 @@
-"""How long a restorable gap is left alone. The longest wait that fits applies."""
+"""How long a gap that may be closed is first left alone. The longest wait that fits applies."""
 
 from collections.abc import Callable
 
 from retether.core.commands import command
-from retether.core.model.callers import Intent
-from retether.core.model.calls import Action
+from retether.core.evidence.removals import LinkHistory
+from retether.core.model.calls import Action, Call
 from retether.core.model.findings import Decision
 from retether.core.model.gaps import Gap
 from retether.core.model.reasons import Reason
 from retether.core.situation import Situation
 from retether.core.text import timestamp
+from retether.core.timing import SAME_APPLY_SECONDS
 
-EVENT_IN_FLIGHT = 4
-"""In settle times, as is the next."""
-DEPLOY_OR_DESTROY = 40
-INLINE_UPDATE_SECONDS = 300
-REMOVING_POLL_SECONDS = 30
+EVENT_WAIT_IN_SETTLE_TIMES = 4
+DESTROY_WAIT_IN_SETTLE_TIMES = 40
+SOLE_TARGET_SECONDS = 120
+LONGEST_REMOVING_POLL_SECONDS = 30
 FIRST_BACK_OFF_SECONDS = 60
 LONGEST_BACK_OFF_SECONDS = 900
 
@@ -23,65 +23,57 @@ LONGEST_BACK_OFF_SECONDS = 900
 def settling(gap: Gap, situation: Situation) -> Decision | None:
     if situation.outage:
         return None
-    until = _start(gap, situation) + gap.settings.settle_seconds
+    # Terraform deregisters a host at 10:00:00 and registers it at 10:00:03, and a person pulls it
+    # at 10:00:10. If only the first event has come, the gap looks like Terraform's. So the wait
+    # also counts from when the gap was first seen, which gives the later events time to arrive.
+    noticed_at = situation.histories[gap.link].state.missing_since or situation.now
+    until = max(_start(gap, situation), noticed_at) + gap.settings.settle_seconds
     return _wait(Reason.SETTLING, "The group still serves, and the change may not be over", until)
 
 
-def no_removal_on_record(gap: Gap, situation: Situation) -> Decision | None:
+def event_may_follow(gap: Gap, situation: Situation) -> Decision | None:
+    """For evidence that is not a removal just now, such as one whose repair has not shown."""
     if situation.histories[gap.link].explanation():
         return None
-    return _wait(
-        Reason.NO_REMOVAL_ON_RECORD,
-        "No removal is on record, so a person's event may be on its way",
-        _start(gap, situation) + EVENT_IN_FLIGHT * max(gap.settings.settle_seconds, 1),
-    )
+    seconds = EVENT_WAIT_IN_SETTLE_TIMES * max(gap.settings.settle_seconds, 1)
+    why = "No new removal is on record, so a person's event may be on its way"
+    return _wait(Reason.NO_REMOVAL_ON_RECORD, why, _start(gap, situation) + seconds)
 
 
-def possible_deploy(gap: Gap, situation: Situation) -> Decision | None:
-    removals = situation.histories[gap.link].unanswered()
-    unclear = [call for call in removals if call.caller.intent(gap.settings) is Intent.UNCLEAR]
-    if situation.outage or not unclear:
+def sole_target(gap: Gap, situation: Situation) -> Decision | None:
+    # To swap such a target, a tool has to deregister the old one before it registers the new. If
+    # retether filled the group in between, that second call would fail, and the deploy with it.
+    if not (situation.live.info and situation.live.info.holds_one_target):
         return None
-    return _wait(
-        Reason.POSSIBLE_DEPLOY,
-        f"It was removed by {unclear[-1].caller}, which may be a rolling deploy",
-        unclear[-1].at + DEPLOY_OR_DESTROY * gap.settings.settle_seconds,
-    )
+    why = "The group holds only one target, and the tool that emptied it may be about to fill it"
+    return _wait(Reason.SOLE_TARGET, why, _start(gap, situation) + SOLE_TARGET_SECONDS)
 
 
 def group_unused(gap: Gap, situation: Situation) -> Decision | None:
     # A deleted group that is left on an ASG stops its launches.
     if not gap.link.is_attachment or situation.live.in_use:
         return None
-    return _wait(
-        Reason.GROUP_UNUSED,
-        "No load balancer uses the group, so it may be about to be deleted",
-        _start(gap, situation) + DEPLOY_OR_DESTROY * gap.settings.settle_seconds,
-    )
+    seconds = DESTROY_WAIT_IN_SETTLE_TIMES * gap.settings.settle_seconds
+    why = "No load balancer uses the group, so it may be about to be deleted"
+    return _wait(Reason.GROUP_UNUSED, why, _start(gap, situation) + seconds)
 
 
 def traffic_source_removing(gap: Gap, situation: Situation) -> Decision | None:
     history = situation.histories[gap.link]
-    detaches = [
-        removal
-        for removal in history.unanswered()
-        if removal.name == "DetachTrafficSources"
-        and not any(
-            update.caller == removal.caller and 0 <= removal.at - update.at <= INLINE_UPDATE_SECONDS
-            for update in history.of(Action.UPDATE)
-        )
-    ]
-    if not detaches:
+    if not (detach := traffic_source_detach(history)):
         return None
     why = "Terraform waits for a traffic source to go, and fails if it returns early"
     if history.state.drained_at is not None:
         until = history.state.drained_at + gap.settings.settle_seconds
         return _wait(Reason.TRAFFIC_SOURCE_REMOVING, why, until)
-    # A short drain is noticed soon, and a long one does not use up the chain of rechecks.
-    pause = min(REMOVING_POLL_SECONDS, max(3.0, 2 * (situation.now - detaches[-1].at)))
-    now = command("retether", "reconcile", situation.group, "--apply")
-    detail = f"{why}. It is restored after the drain; to hurry, run:"
-    return Decision(Reason.TRAFFIC_SOURCE_REMOVING, detail, situation.now + pause, command=now)
+    # The pauses grow, so that a short drain is noticed soon and a long one takes few checks.
+    pause = min(LONGEST_REMOVING_POLL_SECONDS, max(3.0, 2 * (situation.now - detach.at)))
+    return Decision(
+        Reason.TRAFFIC_SOURCE_REMOVING,
+        f"{why}. It is restored after the drain; to hurry, run:",
+        situation.now + pause,
+        command=command("retether", "reconcile", situation.group, "--apply"),
+    )
 
 
 def fight(gap: Gap, situation: Situation) -> Decision | None:
@@ -92,22 +84,21 @@ def fight(gap: Gap, situation: Situation) -> Decision | None:
     pause = min(FIRST_BACK_OFF_SECONDS * 2**doublings, LONGEST_BACK_OFF_SECONDS)
     removals = history.of(Action.REMOVE)
     until = _start(gap, situation) + pause
-    hold = command("retether", "hold", situation.group, "--for", "2h", "--reason", "fight")
     return Decision(
         Reason.FIGHT,
         f"It is removed after every repair, by {removals[-1].caller if removals else 'something'}. "
         f"The next repair is at {timestamp(until)}. Make the two agree, and meanwhile run:",
         until,
-        command=hold,
+        command=command("retether", "hold", situation.group, "--for", "2h", "--reason", "fight"),
     )
 
 
 WAIT_RULES: tuple[Callable[[Gap, Situation], Decision | None], ...] = (
     fight,
     traffic_source_removing,
-    possible_deploy,
+    sole_target,
     group_unused,
-    no_removal_on_record,
+    event_may_follow,
     settling,
 )
 
@@ -118,11 +109,29 @@ def longest_wait(gap: Gap, situation: Situation) -> Decision | None:
     return max(running, key=lambda wait: wait.due or 0.0, default=None)
 
 
+def traffic_source_detach(history: LinkHistory) -> Call | None:
+    """The detach by which Terraform is destroying a traffic source, and whose end it waits for.
+
+    An inline list makes the same call, but just after an update of the ASG, and can be undone.
+    """
+    detaches = [
+        removal
+        for removal in history.unanswered()
+        if removal.name == "DetachTrafficSources"
+        and not any(
+            update.caller == removal.caller and 0 <= removal.at - update.at <= SAME_APPLY_SECONDS
+            for update in history.of(Action.UPDATE)
+        )
+    ]
+    return detaches[-1] if detaches else None
+
+
 def _start(gap: Gap, situation: Situation) -> float:
     history = situation.histories[gap.link]
     if removal := history.explanation():
         return removal.at
-    # The link may have come back unseen with a write or an attach, and been pulled since.
+    # retether's write, or an attach of its ASG, may have put the link back with no read to see
+    # it, and a person may have pulled it since. So the wait starts again with each of those.
     state = history.state
     attached = situation.asg(gap.asg.name).attached_since if gap.asg else None
     written = state.write.at if state.write else 0.0

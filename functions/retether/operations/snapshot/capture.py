@@ -12,7 +12,7 @@ from retether.core.model.live import Asg, Live
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls
 from retether.core.rules.entry_problems import entry_problems
-from retether.core.situation import Purpose, Situation
+from retether.core.situation import Purpose, Setup, Situation
 from retether.core.text import listing
 
 
@@ -71,7 +71,9 @@ def _asg_omission(asg: Asg, entry: Entry, live: Live) -> Omission | None:
         return Omission(group, "it is being deleted.", asg.name)
     if not live.has(Link.attachment(asg.name)):
         return Omission(group, "it is being detached.", asg.name)
-    situation = Situation([entry], live, Histories(GroupRecord(group)), Controls(), Purpose.AUDIT)
+    situation = Situation(
+        [entry], live, Histories(GroupRecord(group)), Controls(), Setup(Purpose.AUDIT)
+    )
     for _, problem in entry_problems(situation):
         why = f"{problem.detail} {problem.command}" if problem.command else problem.detail
         return Omission(group, why, asg.name, needs_attention=True)

@@ -121,8 +121,8 @@ def _ecs_services(aws: Aws) -> dict[str, str]:
 
 
 def _deleted(listed_by: Iterable[Asg], existing: Iterable[GroupInfo]) -> frozenset[str]:
-    arns = (arn for asg in listed_by for arn in asg.target_group_arns)
-    return frozenset(arns) - {info.identifier for info in existing}
+    listed = (identifier for asg in listed_by for identifier in asg.groups)
+    return frozenset(listed) - {info.identifier for info in existing}
 
 
 def _outside_vpc(aws: Aws, reads: Iterable[tuple[GroupInfo, Live]]) -> dict[str, frozenset[str]]:

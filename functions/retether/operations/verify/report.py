@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from retether import __version__
 from retether.core.model.desired import DEFAULT_SETTLE_SECONDS
-from retether.core.rules.waits import EVENT_IN_FLIGHT
+from retether.core.rules.waits import EVENT_WAIT_IN_SETTLE_TIMES
 
-LONGEST_EVENT_DELAY_SECONDS = EVENT_IN_FLIGHT * DEFAULT_SETTLE_SECONDS
+LONGEST_EVENT_DELAY_SECONDS = EVENT_WAIT_IN_SETTLE_TIMES * DEFAULT_SETTLE_SECONDS
 DRAIN_SECONDS = 40
 """The deregistration delay of the groups whose drains are measured."""
 

@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Any
 
 from retether.sandbox.calls import ApiRequest, Json, refusal
 from retether.sandbox.corrections import members, registrations
 from retether.sandbox.corrections.limits import page
 from retether.sandbox.corrections.region import AttachmentTimes, Region, is_classic
-from retether.sandbox.corrections.registry import Answer, answers
+from retether.sandbox.corrections.registry import Answer, answers, follows
 from retether.sandbox.options import DuringDrain
 
 MOST_OF_A_KIND = 50
@@ -82,6 +83,24 @@ def describe_attached_classics(region: Region, call: ApiRequest) -> Answer:
     states, token = _states(region, call, "elb", legacy=True)
     groups = [{"LoadBalancerName": group, "State": state} for group, state in states]
     return {"LoadBalancers": groups, "NextToken": token}
+
+
+@follows("elbv2", "RegisterTargets", "DeregisterTargets")
+@follows("elb", "RegisterInstancesWithLoadBalancer", "DeregisterInstancesFromLoadBalancer")
+def stay_removing_while_a_member_is_registered(region: Region, call: ApiRequest) -> None:
+    if not region.options.members_prolong_removing:
+        return
+    group = call.parameters.get("TargetGroupArn") or call.parameters["LoadBalancerName"]
+    targets, now = registrations.listed(region, group), region.clock.now()
+    for asg in region.autoscaling.autoscaling_groups:
+        attachment, own = visible(region, asg).get(group), region.members.get(asg)
+        if attachment and attachment.detached and state_of(region, asg, group) == "Removing":
+            ends = (each.drained_at or inf for key, each in targets.items() if key[0] in own)
+            removed_at = max(ends, default=now)
+            times = replace(
+                attachment, removed_at=removed_at, unlisted_at=removed_at + REMOVED_SECONDS
+            )
+            region.attachments.put(asg, {**region.attachments.get(asg), group: times})
 
 
 def visible(

@@ -1,5 +1,6 @@
 """Classic load balancers: draining, health, and starting empty when recreated."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from retether.sandbox.calls import ApiRequest, Json, refusal
@@ -34,6 +35,15 @@ def add_default_health_check(region: Region, call: ApiRequest) -> None:
         interval=30,
         target=f"TCP:{call.parameters['Listeners'][0]['InstancePort']}",
     )
+
+
+@follows("elb", "CreateLoadBalancer")
+def follow_the_clock(region: Region, call: ApiRequest) -> None:
+    """On a clock that stands still, each must still have a later time than the last."""
+    made_at = datetime.fromtimestamp(region.clock.now(), UTC) + timedelta(
+        milliseconds=next(region.serials)
+    )
+    region.elb.load_balancers[call.parameters["LoadBalancerName"]].created_time = made_at
 
 
 @follows("elb", "DeleteLoadBalancer")

@@ -104,7 +104,7 @@ class Region:
         self.forwarded_to: dict[str, set[str]] = {}
         """By load balancer: the target groups of its listeners and rules."""
         self._chores: list[tuple[float, int, Callable[[], None]]] = []
-        self._order = count()
+        self.serials = count()
 
     @property
     def ec2(self) -> Any:
@@ -130,7 +130,7 @@ class Region:
 
     def later(self, seconds: float, chore: Callable[[], None]) -> None:
         """Queue something that AWS does by itself, after it has answered the current call."""
-        heapq.heappush(self._chores, (self.clock.now() + seconds, next(self._order), chore))
+        heapq.heappush(self._chores, (self.clock.now() + seconds, next(self.serials), chore))
 
     @property
     def next_due(self) -> float:

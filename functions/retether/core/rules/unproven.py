@@ -1,0 +1,46 @@
+"""A gap with no evidence of an accident is not closed, however long it lasts."""
+
+from retether.core.commands import command
+from retether.core.evidence.proof import evidence_on_record, time_of_loss, was_in_place
+from retether.core.evidence.questions import final_at, is_answered
+from retether.core.model.findings import Decision
+from retether.core.model.gaps import Gap
+from retether.core.model.reasons import Reason
+from retether.core.situation import Situation
+from retether.core.text import timestamp
+
+OVERDUE_SECONDS = 600
+"""How long past its time the history's answer may be before a person hears of it."""
+
+
+def never_in_place(gap: Gap, situation: Situation) -> Decision | None:
+    # Otherwise whoever can write a manifest could put any address behind any load balancer.
+    histories = situation.histories
+    if was_in_place(gap, histories, situation.now) or evidence_on_record(gap, histories):
+        return None
+    return Decision(
+        Reason.NEVER_IN_PLACE,
+        "retether has not seen it in place, so the stack will not add it. If it belongs here, run:",
+        command=command("retether", "reconcile", situation.group, "--apply"),
+    )
+
+
+def awaiting_history(gap: Gap, situation: Situation) -> Decision | None:
+    """If the history shows no removal either, AWS itself lost the link, and that is evidence."""
+    if evidence_on_record(gap, situation.histories):
+        return None
+    loss = time_of_loss(gap, situation.histories, situation.now)
+    if is_answered(situation.record, loss):
+        return None
+    overdue_at = final_at(loss) + OVERDUE_SECONDS
+    when = (
+        f"should say who removed it by {timestamp(final_at(loss))}"
+        if situation.now < overdue_at
+        else "has not been read: `retether doctor` says why"
+    )
+    return Decision(
+        Reason.NO_REMOVAL_ON_RECORD,
+        f"No removal is on record, and CloudTrail's history {when}. If it was an accident, run:",
+        alert_at=overdue_at,
+        command=command("retether", "reconcile", situation.group, "--apply"),
+    )
