@@ -72,6 +72,7 @@ def _print_overlaps(overlaps: Sequence[Overlap]) -> None:
 def _print_consequences(findings: Sequence[Finding]) -> None:
     titles = {
         Reason.RESTORABLE: "Repairs that would start",
+        Reason.TAKING_BACK: "Repairs that would be taken back",
         Reason.OBSERVE_MODE: "Gaps that would only be reported, in observe mode",
     }
     for reason, title in titles.items():

@@ -103,6 +103,7 @@ def _audit_place(
             scope.groups,
             purpose=purpose,
             published=not scope.paths,
+            takes_back=connection.takes_back,
             progress=progress,
         )
     return Section(found, connection.profile, aws.region)

@@ -83,6 +83,13 @@ class Connection:
             return Store(LocalRows(error), self.aws.clock)
 
     @property
+    def takes_back(self) -> bool:
+        """Whether there is known to be a stack that can take a repair back."""
+        with suppress(AwsError):
+            return bool(self.deployed and self.deployed.takes_back)
+        return False
+
+    @property
     def destination(self) -> Destination:
         stack = None if self.stack_name == DEFAULT_STACK else self.stack_name
         return Destination(self.aws.region, self.profile, stack)

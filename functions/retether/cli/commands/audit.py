@@ -91,7 +91,8 @@ def reconcile(
     scope = AuditScope(groups or (), manifest or (), read_manifests)
     with progress("Reconciling") as advance:
         section = reconcile_place(connection, scope, advance, repair=apply)
-    if any(finding.reason is Reason.RESTORABLE for finding in section.audit.report.findings):
+    reasons = {finding.reason for finding in section.audit.report.findings}
+    if reasons & {Reason.RESTORABLE, Reason.NEVER_IN_PLACE}:
         note("Nothing was changed. Add --apply to make the repairs.")
     _finish([section], AuditFormat(output))
 

@@ -104,14 +104,8 @@ class Desired(Struct, frozen=True):
 
     def observing(self) -> "Desired":
         """The same state, with nothing enforced."""
-        return (
-            Desired.of(
-                (
-                    replace(entry, settings=replace(entry.settings, mode=Mode.OBSERVE))
-                    for entry in self.entries()
-                ),
-                self.broken,
-            )
-            if self.has_files
-            else self
+        observed = (
+            replace(entry, settings=replace(entry.settings, mode=Mode.OBSERVE))
+            for entry in self.entries()
         )
+        return replace(self, groups=Desired.of(observed).groups)

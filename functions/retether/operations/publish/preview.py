@@ -1,4 +1,4 @@
-"""Works out what a publish or an unpublish would change, and which repairs it would start."""
+"""Works out what a publish or an unpublish would change, and what retether would then do."""
 
 from collections.abc import Sequence
 
@@ -30,6 +30,7 @@ def preview(
     new: Sequence[Entry],
     *,
     read_only: bool,
+    takes_back: bool,
     progress: Progress,
 ) -> Preview:
     """Writes nothing.
@@ -60,6 +61,8 @@ def preview(
     names = {group.name for group in future.groups}
     # `published=True` makes the audit recognise successor ASGs as the worker would once the file is
     # published. It is safe, because an audit saves nothing.
-    found = audit(aws, lambda: future, store, names, published=True, progress=progress)
+    found = audit(
+        aws, lambda: future, store, names, published=True, takes_back=takes_back, progress=progress
+    )
     lives = {report.group: report.live for report in found.groups if report.live}
     return Preview(compare(old, new, others, lives), found.report.worded().findings, warnings)

@@ -96,6 +96,7 @@ def _preview(
             [] if isinstance(old, BrokenManifest) else old,
             new,
             read_only=connection.stack.read_only,
+            takes_back=connection.takes_back,
             progress=advance,
         )
     if isinstance(old, BrokenManifest):
