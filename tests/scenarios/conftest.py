@@ -2,11 +2,8 @@
 
 import pytest
 
+from tests.scenarios.support import AFTER_DRAIN
 from tests.support import emails
-
-DRAIN = 300
-AFTER_DRAIN = DRAIN + 90
-"""By then a write that the drain defeated has been made again."""
 
 
 @pytest.fixture(params=["works", "fails", "lost"])

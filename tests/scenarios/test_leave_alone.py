@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from retether.sandbox.actors import ANSIBLE, AWS_CLI, CODEDEPLOY, CONSOLE, ECS, TERRAFORM
+from tests.scenarios.support import PAST_EVERY_WAIT
 from tests.support import (
     SETTLE,
     emails,
@@ -68,21 +69,34 @@ def test_14_a_deploy_parks_the_old_fleet(box, fleet, outage):
     assert [alert.attributes["severity"] for alert in box.alerts] == ["critical"] * outage
 
 
-def test_15_a_rolling_deploy_has_time_to_finish(box, fleet, works):
-    first, second, _ = instances = group_of_instances(fleet, size=3)
+def test_15_a_rolling_deploy_is_silent(box, fleet, works):
+    host, *_ = instances = group_of_instances(fleet, size=3)
     protect(fleet, entry("web", targets=instances))
 
-    fleet.deregister("web", first, by=ANSIBLE)
+    fleet.deregister("web", host, by=ANSIBLE)
     box.run(240 if works else 301)  # Its own call has the same trouble in a drain.
-    fleet.register("web", first, by=ANSIBLE)
+    fleet.register("web", host, by=ANSIBLE)
     box.run(900)
+
     assert (writes(box), box.alerts) == ([], [])
 
-    fleet.deregister("web", second, by=ANSIBLE)
-    box.run(40 * SETTLE - 1)
-    assert writes(box) == []
-    box.run(1)
-    assert fleet.registered("web") == set(instances)
+
+def test_15_a_host_that_never_comes_back_stays_out_with_an_alert(box, fleet):
+    host, *others = instances = group_of_instances(fleet, size=3)
+    protect(fleet, entry("web", targets=instances))
+
+    fleet.deregister("web", host, by=ANSIBLE)
+    box.run(599)
+    assert box.alerts == []
+    box.run(2)
+    (alert,) = emails(box)
+    assert f"retether release web --link {host}" in alert
+    assert "callers.restore" in alert
+    assert "assumed-role/ansible/*" in alert
+
+    box.run(PAST_EVERY_WAIT)
+    assert fleet.registered("web") == set(others)
+    assert (writes(box), len(box.alerts)) == ([], 1)
 
 
 @pytest.mark.parametrize("person", [CONSOLE, AWS_CLI], ids=lambda actor: actor.name)

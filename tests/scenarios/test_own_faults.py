@@ -5,6 +5,7 @@ from random import Random
 
 from retether.sandbox.actors import KUBERNETES, TERRAFORM
 from retether.sandbox.sandbox import Fault
+from tests.scenarios.support import SWEEP, restoring
 from tests.support import (
     SETTLE,
     emails,
@@ -25,7 +26,12 @@ def test_21_a_fight_is_backed_off_from(box, fleet, let_repair):
         TargetGroupArn=fleet.identifier("web"),
         Attributes=[{"Key": "deregistration_delay.timeout_seconds", "Value": "0"}],
     )
-    protect(fleet, entry("web", targets=[contested]), entry("api", targets=bystanders))
+    protect(
+        fleet,
+        entry("web", targets=[contested]),
+        entry("api", targets=bystanders),
+        **restoring(KUBERNETES),
+    )
 
     for _ in range(3600 // 5):
         if fleet.registered("web"):
@@ -125,7 +131,7 @@ def test_26_a_group_that_is_gone_does_not_hide_the_others(box, fleet, let_repair
 
     box.events.drop = True
     fleet.deregister("third", *third, by=TERRAFORM)
-    let_repair(300 + 4 * SETTLE)
+    let_repair(SWEEP + 4 * SETTLE)
 
     assert fleet.registered("third") == set(third)
     assert reasons(box) == {"first": "group_gone"}

@@ -3,6 +3,15 @@
 import pytest
 
 from retether.sandbox.actors import ANSIBLE, TERRAFORM, Actor, assumed_role
+from tests.scenarios.support import (
+    AFTER_DRAIN,
+    PAST_EVERY_WAIT,
+    delete_asg,
+    either_way_members_affect_removing,
+    restoring,
+    severities,
+    wait_for_detach,
+)
 from tests.support import (
     SETTLE,
     emails,
@@ -19,12 +28,6 @@ EKS = Actor("eks", assumed_role("AWSServiceRoleForAmazonEKSNodegroup", "EKS"), "
 
 def update_asg(box, name, by=TERRAFORM):
     box.client("autoscaling", by).update_auto_scaling_group(AutoScalingGroupName=name, MaxSize=9)
-
-
-def delete_asg(box, name, by=TERRAFORM):
-    box.client("autoscaling", by).delete_auto_scaling_group(
-        AutoScalingGroupName=name, ForceDelete=True
-    )
 
 
 @pytest.mark.parametrize("traffic_source", [False, True])
@@ -83,10 +86,25 @@ def test_03_one_of_two_instances_is_restored_after_the_settle_time(box, fleet, l
     assert fleet.registered("web") == set(instances)
 
 
-def test_04_only_the_listed_group_of_an_asg_is_touched(box, fleet, let_repair):
+def test_04_another_tools_detach_is_held(box, fleet):
     fleet.target_group("web"), fleet.target_group("other")
     fleet.asg("nodes", groups=["web", "other"])
     protect(fleet, entry("web", asgs=["nodes"]))
+
+    fleet.detach("nodes", "web", by=ANSIBLE)
+    box.run(PAST_EVERY_WAIT)
+
+    assert writes(box) == []
+    assert reasons(box) == {"nodes": "deliberate_removal"}
+    (alert,) = emails(box)
+    assert "retether release web --link nodes" in alert
+    assert "callers.restore" in alert
+
+
+def test_04_only_the_listed_group_of_an_asg_is_touched(box, fleet, let_repair):
+    fleet.target_group("web"), fleet.target_group("other")
+    fleet.asg("nodes", groups=["web", "other"])
+    protect(fleet, entry("web", asgs=["nodes"]), **restoring(ANSIBLE))
 
     fleet.detach("nodes", "web", by=ANSIBLE)
     let_repair()
@@ -95,9 +113,23 @@ def test_04_only_the_listed_group_of_an_asg_is_touched(box, fleet, let_repair):
     assert not any(fleet.identifier("other") in str(call.parameters) for call in writes(box))
 
 
-def test_05_a_playbook_empties_a_listed_and_an_unlisted_group(box, fleet, let_repair):
+def test_05_a_playbook_that_empties_a_group_is_held_and_alerted_at_once(box, fleet):
     listed, unlisted = group_of_instances(fleet), group_of_instances(fleet, "other")
     protect(fleet, entry("web", targets=listed))
+
+    fleet.deregister("web", *listed, by=ANSIBLE)
+    fleet.deregister("other", *unlisted, by=ANSIBLE)
+    box.run()
+    assert severities(box) == ["critical"]
+
+    box.run(PAST_EVERY_WAIT)
+    assert (writes(box), len(box.alerts)) == ([], 1)
+    assert set(reasons(box).values()) == {"deliberate_removal"}
+
+
+def test_05_only_the_listed_group_is_refilled_for_a_caller_under_restore(box, fleet, let_repair):
+    listed, unlisted = group_of_instances(fleet), group_of_instances(fleet, "other")
+    protect(fleet, entry("web", targets=listed), **restoring(ANSIBLE))
 
     fleet.deregister("web", *listed, by=ANSIBLE)
     fleet.deregister("other", *unlisted, by=ANSIBLE)
@@ -193,14 +225,15 @@ def test_10_only_a_draining_target_is_a_gap(box, fleet, let_repair):
     for instance, state in zip(others, ("unhealthy", "unused", "unhealthy.draining"), strict=True):
         fleet.set_health("web", instance, state)
 
-    fleet.deregister("web", draining, by=ANSIBLE)
+    fleet.deregister("web", draining, by=TERRAFORM)
     let_repair()
 
     assert fleet.registered("web") == set(instances)
     assert {t["Id"] for call in writes(box) for t in call.parameters["Targets"]} == {draining}
 
 
-def test_11_the_old_asg_bridges_the_gap_to_its_replacement(box, fleet, let_repair):
+@either_way_members_affect_removing
+def test_11_the_old_asg_bridges_the_gap_to_its_replacement(box, fleet, let_repair, prolongs):
     members = group_with_asg(fleet, asg="web-v1")
     protect(fleet, entry("web", asgs=[{"name_prefix": "web-v"}]))
 
@@ -217,18 +250,22 @@ def test_11_the_old_asg_bridges_the_gap_to_its_replacement(box, fleet, let_repai
     assert reasons(box) == {}
 
 
-def test_11_a_traffic_source_stays_away_until_terraform_has_seen_it_go(box, fleet):
+@either_way_members_affect_removing
+@pytest.mark.parametrize("old_asg_is_deleted", [True, False])
+def test_11_replacing_a_traffic_source_does_not_fail_the_apply(
+    box, fleet, prolongs, old_asg_is_deleted
+):
     group_with_asg(fleet, asg="web-v1")
-    protect(fleet, entry("web", asgs=["web-v1"]))
-    waiter = box.client("autoscaling", TERRAFORM)
+    protect(fleet, entry("web", asgs=[{"name_prefix": "web-v"}]))
 
     fleet.detach("web-v1", "web", by=TERRAFORM, traffic_source=True)
-    while sources := waiter.describe_traffic_sources(AutoScalingGroupName="web-v1")[
-        "TrafficSources"
-    ]:
-        assert sources[0]["State"] in ("Removing", "Removed")
-        box.run(10)
+    wait_for_detach(box, "web-v1")
+    box.run(180)
+    fleet.asg("web-v2", by=TERRAFORM)
+    fleet.attach("web-v2", "web", by=TERRAFORM, traffic_source=True)
+    if old_asg_is_deleted:
+        delete_asg(box, "web-v1")
+    box.run(AFTER_DRAIN)
 
-    assert writes(box) == []
-    box.run(30 + SETTLE)
-    assert fleet.attached("web") == {"web-v1"}
+    assert fleet.attached("web") == {"web-v2"}
+    assert fleet.registered("web") == set(fleet.members("web-v2"))

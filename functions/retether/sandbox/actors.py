@@ -46,8 +46,17 @@ TERRAFORM = Actor(
     "terraform-provider-aws/6.46.0 (+https://registry.terraform.io/providers/hashicorp/aws) "
     "aws-sdk-go-v2/1.41.0 os/linux lang/go#1.25.0",
 )
+PULUMI = Actor(
+    "pulumi",
+    assumed_role("pulumi", "pipeline"),
+    "APN/1.0 Pulumi/1.0 Pulumi-Aws/7.12.0 aws-sdk-go-v2/1.41.0 os/linux lang/go#1.25.0",
+)
 CONSOLE = Actor("console", _PERSON, "AWS Internal", console=True)
 AWS_CLI = Actor("aws-cli", _PERSON, "aws-cli/2.31.0 ua/2.1 os/linux lang/python#3.13.7")
+_BOTO3 = "Boto3/1.41.0 ua/2.1 os/linux lang/python#3.13.7 Botocore/1.41.0"
+BOTO3 = Actor("boto3", _PERSON, _BOTO3)
+AGENT = Actor("agent", _PERSON, "aws-mcp.amazonaws.com", invoked_by="aws-mcp.amazonaws.com")
+SCRIPT = Actor("script", assumed_role("failover", "follow-dns"), _BOTO3)
 ANSIBLE = Actor(
     "ansible",
     assumed_role("ansible", "playbook"),
@@ -61,6 +70,7 @@ KUBERNETES = Actor(
 CODEDEPLOY = _service("codedeploy", "CodeDeployServiceRole", "deployment")
 ECS = _service("ecs", "AWSServiceRoleForECS", "ecs-service-scheduler")
 CLOUDFORMATION = _service("cloudformation", "deployer", "AWSCloudFormation")
+SYSTEMS_MANAGER = _service("ssm", "patching", "Automation")
 AUTO_SCALING = _service("autoscaling", "AWSServiceRoleForAutoScaling", "AutoScaling")
 
 SETUP = Actor("setup", assumed_role("setup", "fleet"))
