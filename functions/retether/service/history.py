@@ -103,10 +103,13 @@ class _Reading:
         while reached[name := max(reached, key=reached.__getitem__)] > since and self._may_go_on():
             try:
                 page = next(pages[name])
+                self.events += filter(None, map(parse_record, page.records))
             except AwsError as error:
                 self.error = error
                 break
-            self.events += filter(None, map(parse_record, page.records))
+            except ValueError as error:  # Such a record cannot be skipped, since it may be a pull.
+                self.error = AwsError("LookupEvents", "UnreadableRecord", str(error), 400)
+                break
             reached[name] = page.reaches_back_to
         self.covered.append(
             Span(span.since if reached[name] <= since else reached[name], span.until)

@@ -70,7 +70,16 @@ class Swaps:
             for link in call.links
             if link.is_attachment == lost.is_attachment and self._stays_removed(link)
         }
+        # Once the manifest has caught up with an earlier swap, neither half of that one counts.
+        retired = {link for link in taken if not self._is_wanted(link)}
+        adopted = {link for link in added & self._named if self._live.has(link)} - taken
+        if len(adopted) >= len(retired):
+            taken -= retired
         return Swap(frozenset(taken), frozenset(given)) if len(given) >= len(taken) > 0 else None
+
+    def _is_wanted(self, link: Link) -> bool:
+        asg = self._live.asgs.get(link.id) if link.is_attachment else None
+        return link in self._named or bool(asg and selects(self._entries, asg))
 
     def _stays_removed(self, link: Link) -> bool:
         return not self._live.has(link) or is_still_ours(self._histories[link])
