@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Unpack
 
 from retether.aws.session import Aws
 from retether.aws.threads import batches
-from retether.aws.throwaway.things import TAG as THROWAWAY_TAG
 from retether.core.model.live import Asg, Attachment
 from retether.errors import AwsError
 
@@ -99,10 +98,9 @@ def _asg(described: AutoScalingGroupTypeDef) -> Asg:
         *(source["Identifier"] for source in described.get("TrafficSources", ())),
     )
     operator = described.get("Operator")
-    tags = {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", ())}
     return Asg(
         described["AutoScalingGroupName"],
-        {} if THROWAWAY_TAG in tags else tags,  # No selector of the user's may match verify's ASG.
+        {tag["Key"]: tag.get("Value", "") for tag in described.get("Tags", ())},
         {each["InstanceId"]: each["LifecycleState"] for each in described.get("Instances", ())},
         frozenset(sources),
         deleting="delet" in described.get("Status", "").lower(),

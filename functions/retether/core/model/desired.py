@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retether.core.model.links import Group, Link
+from retether.core.model.throwaway import THROWAWAY_NAME
 
 DEFAULT_SETTLE_SECONDS = 15
 
@@ -45,6 +46,8 @@ class Selector(Struct, frozen=True):
     tags: tuple[tuple[str, str], ...] = ()
 
     def matches_name(self, name: str) -> bool:
+        if self.name is None and THROWAWAY_NAME.match(name):
+            return False
         return self.name in (None, name) and name.startswith(self.name_prefix or "")
 
     def matches(self, name: str, tags: Mapping[str, str]) -> bool:
