@@ -2,7 +2,7 @@
 
     story = Story("i-a", "i-b")              # The group has these, and a manifest wants them.
     story.remove("i-a", by=TERRAFORM, at=0)
-    assert story.check(at=1).decisions == {"i-a:80": ("settling", 15)}
+    assert story.check(at=1).decisions == {"i-a:80": ("settling", 16)}
 
 Times are seconds from 08:00:00 on 15 January 2027. A link is written as `i-a`, `i-a:81`, an
 address, or an ASG's name.
@@ -16,6 +16,7 @@ from retether.core.alerts.about_incidents import incident_alert
 from retether.core.alerts.alert import StackAddress
 from retether.core.assess import assess
 from retether.core.evidence.holds import place, release_holds
+from retether.core.evidence.questions import open_questions, record_answer
 from retether.core.evidence.recording import record_calls
 from retether.core.evidence.writes import claim, record_errors
 from retether.core.incidents.lifecycle import record_sent
@@ -35,6 +36,7 @@ HOUR, DAY = 3600, 86400
 WEB = Group("web")
 WEB_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/web/0123"
 OTHER_ARN = "arn:aws:elasticloadbalancing:us-east-1:123456789012:targetgroup/api/4567"
+NEW_WEB_ARN = WEB_ARN.replace("/0123", "/89ab")
 PLACE = StackAddress("retether", "123456789012", "us-east-1")
 
 TERRAFORM = Caller("role/pipeline", Tool.TERRAFORM)
@@ -47,6 +49,7 @@ CODEDEPLOY = Caller("role/codedeploy", Tool.CODEDEPLOY)
 AUTO_SCALING = Caller("role/auto-scaling", Tool.AUTO_SCALING)
 SCRIPT = Caller("role/script", Tool.OTHER, "Boto3/1.41.0")
 RETETHER = Caller("role/worker", Tool.RETETHER)
+TAKE_BACK = Caller("role/take-back", Tool.TAKE_BACK)
 
 DENIED = AwsError("RegisterTargets", "AccessDenied", "Not allowed.", 403)
 THROTTLED = AwsError("RegisterTargets", "Throttling", "Rate exceeded.", 400)
@@ -107,6 +110,7 @@ class Checked:
         self.details = {
             each.finding.subject: each.finding.worded().detail for each in assessment.rulings
         }
+        self.mistakes = {each.link.subject(80) for each in assessment.mistakes}
         self.again_at = relative(assessment.next_check_at)
 
 
@@ -166,6 +170,17 @@ class Story:
         else:
             self.targets[link(name)] = Health.DRAINING
 
+    def delete_group(self):
+        """As in AWS, the ASGs go on listing it."""
+        for name in self.attachments:
+            self.alter(name, sources=frozenset({WEB_ARN}))
+        self.info, self.targets, self.attachments = None, {}, {}
+        self.deleted_groups.add(WEB_ARN)
+
+    def recreate_group(self):
+        self.info = GroupInfo(WEB, NEW_WEB_ARN, TargetType.INSTANCE, 80, "vpc-1", ("front",))
+        self.targets, self.attachments = {}, {}
+
     # What retether hears.
 
     def hear(self, *calls):
@@ -174,6 +189,11 @@ class Story:
     def remove(self, *names, by, at, api=None):
         self.vanish(*names)
         self.hear(call("remove", *names, by=by, at=at, api=api))
+
+    def drop(self, *names, at):
+        """Terraform removes these, and its event brings a check at once, which starts the wait."""
+        self.remove(*names, by=TERRAFORM, at=at)
+        return self.check(at)
 
     def add(self, *names, by, at):
         self.appear(*names)
@@ -240,6 +260,11 @@ class Story:
         """The event of retether's own write comes back."""
         self.hear(call("add", *names, by=RETETHER, at=at))
 
+    def read_history(self, *calls, at):
+        """CloudTrail's history is read for every open question, and shows these calls."""
+        spans = [question.span for question in open_questions(self.record)]
+        self.record = record_answer(self.record, calls, spans, spans, START + at)
+
     def alert(self, at, place=PLACE):
         """Look, and send the alert that is owed, if there is one."""
         self.check(at)
@@ -262,6 +287,9 @@ class Story:
     @property
     def timeline(self):
         return [(relative(m.at), str(m.step), *m.subjects) for m in self.incident.timeline]
+
+    def state(self, name):
+        return self.record.links[link(name).key]
 
     @property
     def call_times(self):

@@ -3,7 +3,6 @@
 import msgspec
 import pytest
 
-from retether.core.assess import shows_a_problem
 from retether.core.model.desired import Selector
 from retether.core.records.group import GroupRecord
 from tests.core.support import DAY, HOUR, PERSON, TERRAFORM, WEB, Story, entry
@@ -13,16 +12,16 @@ def test_a_look_at_a_group_in_sync_finds_nothing_and_changes_nothing():
     story = Story("i-a", asgs={"blue": ["i-b"]})
     before = story.record
 
-    assert story.check(at=0).reasons == {}
+    assert story.check(at=-HOUR + 300).reasons == {}
     assert story.record == before
 
 
 def test_each_finding_has_its_group_kind_subject_and_outcome():
     story = Story("i-a", asgs={"blue": ["i-b", "i-c"], "green": ["i-d"]})
     story.publish(*story.entries, entry(Selector(name_prefix="api-")))
+    story.drop("green", at=-20)
     story.remove("i-a", by=PERSON, at=0)
     story.remove("i-b", by=TERRAFORM, at=0)
-    story.remove("green", by=TERRAFORM, at=-20)
     story.check(at=1)
 
     assert {(f.group, f.kind, f.subject, f.outcome) for f in story.record.findings} == {
@@ -65,12 +64,3 @@ def test_a_local_manifest_is_no_edit_of_the_published_one():
     story.remove("blue", by=TERRAFORM, at=100)
 
     assert story.check(at=120).reasons == {"blue": "superseded"}
-
-
-@pytest.mark.parametrize(
-    ("wanted", "problem"),
-    [("i-a", False), ("i-b", True), (Selector(name_prefix="web-"), True)],
-    ids=["in sync", "a gap", "a fault in the entry"],
-)
-def test_a_sweep_can_clear_a_group_without_its_record(wanted, problem):
-    assert shows_a_problem(WEB, [entry(wanted)], Story("i-a").read()) is problem

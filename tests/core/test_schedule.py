@@ -2,6 +2,7 @@
 
 import pytest
 
+from retether.core.schedule import alert_should_wait
 from tests.core.support import HOUR, PERSON, TERRAFORM, Story, call, entry
 
 
@@ -16,6 +17,11 @@ def looks(story, start):
     return times[1:]
 
 
+def is_gathering(checked):
+    seen = checked.assessment
+    return alert_should_wait(seen.record.incident, seen.rulings, seen.live.at)
+
+
 def test_a_group_in_sync_needs_no_further_look():
     assert Story("i-a").check(at=0).again_at is None
 
@@ -23,7 +29,7 @@ def test_a_group_in_sync_needs_no_further_look():
 def test_the_next_look_is_at_the_end_of_the_earliest_wait():
     story = Story("i-a", "i-b", "i-c")
     story.hold("i-b", until=HOUR)
-    story.remove("i-a", "i-b", by=TERRAFORM, at=0)
+    story.drop("i-a", "i-b", at=0)
 
     assert story.check(at=1).again_at == 15
 
@@ -92,7 +98,7 @@ def test_an_alert_waits_for_a_gap_that_is_about_to_be_decided(settle, at, gather
     story.remove("i-a", "i-b", by=TERRAFORM, at=0)
     story.repair(at=0)
 
-    assert story.check(at=at).assessment.is_gathering is gathering
+    assert is_gathering(story.check(at=at)) is gathering
 
 
 def test_an_alert_does_not_wait_for_a_hold_to_end():
@@ -100,14 +106,14 @@ def test_an_alert_does_not_wait_for_a_hold_to_end():
     story.hold(until=5)
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert not story.check(at=1).assessment.is_gathering
+    assert not is_gathering(story.check(at=1))
 
 
 def test_the_alert_of_an_outage_waits_for_nothing():
     story = Story("i-a")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert not story.repair(at=1, lost=True).assessment.is_gathering
+    assert not is_gathering(story.repair(at=1, lost=True))
 
 
 def test_a_healthy_repair_is_watched_until_its_event_comes_back():
@@ -134,4 +140,4 @@ def test_a_repair_with_nothing_left_to_show_is_not_watched_during_another_wait(p
 
 
 def test_a_group_with_no_incident_has_no_alert_to_hold_back():
-    assert not Story("i-a").check(at=0).assessment.is_gathering
+    assert not is_gathering(Story("i-a").check(at=0))

@@ -122,6 +122,19 @@ def test_a_removal_whose_parameters_were_dropped_could_be_about_anything(paramet
     assert parsed(parameters=parameters).blind
 
 
+@pytest.mark.parametrize(
+    "parameters",
+    [
+        [],
+        {"targetGroupArn": WEB_ARN, "targets": [{"Id": "i-a"}]},
+        {"loadBalancerName": "web", "instances": [{"id": "i-a"}]},
+        {"autoScalingGroupName": "blue", "trafficSources": [{"arn": WEB_ARN}]},
+    ],
+)
+def test_a_removal_whose_parameters_are_spelt_otherwise_could_be_about_anything(parameters):
+    assert parsed(parameters=parameters).blind
+
+
 def test_a_call_that_failed_or_only_read_changes_nothing():
     assert parsed(errorCode="AccessDenied") is None
     assert parsed("DescribeTargetHealth") is None
@@ -141,7 +154,7 @@ def test_a_caller_with_no_user_agent_is_known_by_the_other_fields(fields, tool):
 
 @pytest.mark.parametrize(
     ("field", "value"),
-    [("eventTime", "2027-01-15T08:00:00"), ("eventID", None), ("requestParameters", [])],
+    [("eventTime", "2027-01-15T08:00:00"), ("eventID", None)],
 )
 def test_a_malformed_record_is_an_error_that_names_the_field(field, value):
     with pytest.raises(ValueError, match=field):

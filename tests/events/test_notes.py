@@ -7,7 +7,7 @@ import pytest
 
 from retether.core.model.links import Group, GroupKind
 from retether.events.messages import parse_message
-from retether.events.notes import Check, Heartbeat, SweepRequest
+from retether.events.notes import Check, Heartbeat, HistoryRequest, SweepRequest
 
 
 @pytest.mark.parametrize(
@@ -15,6 +15,7 @@ from retether.events.notes import Check, Heartbeat, SweepRequest
     [
         ({"retether": "check", "group": {"name": "web"}}, Check(Group("web"))),
         ({"retether": "survey", "changed_only": True}, SweepRequest(changed_only=True)),
+        ({"retether": "history", "hops": 2}, HistoryRequest(hops=2)),
         ({"retether": "heartbeat", "trail_is_logging": False}, Heartbeat(False)),
         ({"retether": "heartbeat", "from_a_later_release": 1}, Heartbeat()),
     ],

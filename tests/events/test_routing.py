@@ -12,6 +12,8 @@ from retether.events.notes import Check
 from retether.events.routing import (
     GroupNews,
     calls_by_group,
+    is_blind_removal,
+    is_evidence,
     may_matter_later,
     record_blind_removal,
     record_for_later,
@@ -19,9 +21,12 @@ from retether.events.routing import (
 )
 from tests.core.support import (
     AUTO_SCALING,
+    DAY,
     PERSON,
     RETETHER,
+    SCRIPT,
     START,
+    TAKE_BACK,
     TERRAFORM,
     WEB,
     Story,
@@ -145,6 +150,7 @@ def test_the_next_look_is_told_of_the_asgs_that_the_record_lacks():
     [
         ("remove", "i-a", PERSON, False, True),
         ("add", "i-a", PERSON, False, True),
+        ("remove", "i-a", SCRIPT, False, True),
         ("remove", "i-a", TERRAFORM, False, False),
         ("remove", "i-a", TERRAFORM, True, True),
         ("add", "i-a", TERRAFORM, False, False),
@@ -164,6 +170,7 @@ def test_which_calls_matter_for_a_group_that_no_manifest_lists(action, name, by,
     ("record", "action", "name", "by", "kept"),
     [
         pytest.param(GroupRecord(WEB), "remove", "i-a", PERSON, True, id="a pull"),
+        pytest.param(GroupRecord(WEB), "remove", "i-a", SCRIPT, True, id="a script's pull"),
         pytest.param(GroupRecord(WEB), "add", "blue", TERRAFORM, True, id="an attach"),
         pytest.param(GroupRecord(WEB), "add", "i-a", PERSON, False, id="an add that ends no hold"),
         pytest.param(GroupRecord(WEB), "remove", "i-a", TERRAFORM, False, id="never listed"),
@@ -184,9 +191,14 @@ def test_the_add_that_ends_a_pull_is_recorded_for_a_group_that_no_manifest_lists
 
 @pytest.mark.parametrize(
     ("times", "kept"),
-    [([0, 2399], [0, 2399]), ([0, 2400], [2400]), (range(60), list(range(10, 60)))],
+    [
+        ([0, 89 * DAY], [0, 89 * DAY]),
+        ([0, 90 * DAY], [90 * DAY]),
+        (range(60), list(range(10, 60))),
+        (range(59, -1, -1), list(range(10, 60))),
+    ],
 )
-def test_the_last_fifty_removals_that_name_no_links_are_kept_for_40_minutes(times, kept):
+def test_the_last_fifty_removals_that_name_no_links_are_kept_for_90_days(times, kept):
     controls = Controls()
     for at in times:
         removal = call("remove", by=PERSON, at=at)
@@ -194,3 +206,36 @@ def test_the_last_fifty_removals_that_name_no_links_are_kept_for_40_minutes(time
             controls = record_blind_removal(controls, removal, START + at)
 
     assert [relative(each.at) for each in controls.blind_removals] == kept
+
+
+@pytest.mark.parametrize(
+    ("action", "by", "counts"),
+    [
+        ("remove", PERSON, True),
+        ("remove", AUTO_SCALING, False),
+        ("remove", TAKE_BACK, False),
+        ("add", AUTO_SCALING, True),
+    ],
+    ids=str,
+)
+def test_a_removal_that_only_follows_from_something_else_is_no_evidence(action, by, counts):
+    assert is_evidence(call(action, "i-a", by=by, at=0)) is counts
+
+
+@pytest.mark.parametrize(
+    ("action", "by", "blind", "kept"),
+    [
+        ("remove", PERSON, True, True),
+        ("remove", PERSON, False, False),
+        ("add", PERSON, True, False),
+        ("remove", TAKE_BACK, True, False),
+    ],
+    ids=str,
+)
+def test_which_events_are_kept_as_removals_that_name_no_links(action, by, blind, kept):
+    assert is_blind_removal(ApiEvent(call(action, by=by, at=0), blind=blind)) is kept
+
+
+@pytest.mark.parametrize("api", ["DeleteTargetGroup", "DeleteLoadBalancer"])
+def test_the_deletion_of_a_group_matters_though_no_manifest_lists_it(api):
+    assert may_matter_later(call("delete", by=TERRAFORM, at=0, api=api), Desired.of([]))

@@ -2,7 +2,11 @@
 
 import pytest
 
-from retether.core.alerts.about_the_stack import broken_manifest_alert, no_trail_alert
+from retether.core.alerts.about_the_stack import (
+    broken_manifest_alert,
+    no_history_alert,
+    no_trail_alert,
+)
 from retether.core.alerts.alert import StackAddress
 from retether.core.model.desired import BrokenManifest
 from tests.core.support import (
@@ -24,6 +28,7 @@ SERVING, OUTAGE = ["i-z"], []
 def dropped(others, by=TERRAFORM, **options):
     story = Story("i-a", "i-b", *others, **options)
     story.remove("i-a", "i-b", by=by, at=0)
+    story.check(at=0)
     return story
 
 
@@ -83,7 +88,7 @@ def test_a_write_is_critical_only_if_an_outage_is_not_on_the_mend(others, write,
 @pytest.mark.parametrize(
     ("others", "options", "title", "severity"),
     [
-        (SERVING, {"by": PERSON}, "2 links not restored", "info"),
+        (SERVING, {"by": PERSON}, "most targets were pulled, 2 links not restored", "warning"),
         (OUTAGE, {"by": PERSON}, "outage, 2 links not restored", "critical"),
         (SERVING, {"mode": "observe"}, "would restore 2 links", "info"),
         (OUTAGE, {"mode": "observe"}, "outage, would restore 2 links", "critical"),
@@ -125,18 +130,20 @@ def test_a_deleted_group_on_an_asg_is_critical_though_the_group_serves():
     story.deleted_groups = {OTHER_ARN}
 
     alert = story.alert(at=0)
-    assert heading(alert) == ("web: an ASG lists a deleted target group", "critical")
+    assert heading(alert) == ("web: an ASG lists a deleted group", "critical")
     assert "Removed: no removal is on record" in alert.lines
 
 
 def test_a_doubt_about_a_closed_incident_gives_that_incidents_undo():
-    story = dropped(SERVING)
+    story = Story("i-z", asgs={"blue": ["i-a"]})
+    story.drop("blue", at=0)
     story.repair(at=15)
-    story.echo("i-a", "i-b", at=15)
+    story.echo("blue", at=15)
     first = story.alert(at=15).thread
     story.check(at=16)
     story.check(at=400)
-    story.hear(call("remove", "i-a", by=PERSON, at=5))
+    story.launch("green", "i-b")
+    story.add("green", by=PERSON, at=499)
 
     alert = story.alert(at=500)
     assert heading(alert) == ("web: a repair may have been wrong", "critical")
@@ -218,3 +225,39 @@ def test_a_missing_trail_is_told_with_the_way_to_get_one():
 
     assert "CreateTrail=true" in alert.as_email()
     assert commands(alert) == ["retether doctor"]
+
+
+def test_history_that_cannot_be_read_is_told_with_the_error():
+    alert = no_history_alert("LookupEvents failed.", PLACE)
+
+    assert heading(alert) == ("CloudTrail's history cannot be read", "warning")
+    assert alert.lines[0].endswith("LookupEvents failed.")
+    assert commands(alert) == ["retether doctor"]
+
+
+def undid_a_pull(**setup):
+    story = dropped(SERVING)
+    story.setup |= setup
+    story.repair(at=15)
+    story.alert(at=15)
+    story.hear(call("remove", "i-a", by=PERSON, at=5))
+    story.check(at=20)
+    return story
+
+
+def test_a_repair_that_was_taken_back_says_what_and_why():
+    story = undid_a_pull()
+    story.vanish("i-a")
+
+    alert = story.alert(at=21)
+    assert heading(alert) == ("web: took back a repair", "warning")
+    assert (
+        "Taken back: i-a:80, because user/ana with the AWS CLI removed it on purpose" in alert.lines
+    )
+
+
+def test_a_wrong_repair_that_cannot_be_taken_back_is_critical_and_gives_the_command():
+    alert = undid_a_pull(takes_back=False).alert(at=21)
+
+    assert heading(alert) == ("web: a repair may have been wrong", "critical")
+    assert "run: aws elbv2 deregister-targets" in alert.as_email()

@@ -67,13 +67,15 @@ def test_a_release_counts_before_any_look_has_followed_the_removal():
     story = Story("i-a", "i-b")
     story.remove("i-a:80", by=PERSON, at=0)
     story.release("i-a", at=20)
+    story.check(at=21)
 
-    assert story.check(at=21).reasons == {"i-a:80": "restorable"}
+    assert story.check(at=36).reasons == {"i-a:80": "restorable"}
 
 
 def test_a_release_does_not_cover_the_next_removal():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=PERSON, at=0)
+    story.check(at=0)
     story.release("i-a", at=20)
     story.repair(at=20)
     story.remove("i-a", by=PERSON, at=25)

@@ -14,8 +14,7 @@ from retether.core.model.links import Group, Link
 from retether.core.model.live import GroupInfo, Health, Live
 from retether.core.records.group import GroupRecord
 from retether.core.records.stack import Controls
-from retether.core.rules.decide import restorable
-from retether.core.situation import Purpose
+from retether.core.situation import Purpose, Setup
 
 DYNAMODB_LIMIT = 400_000
 
@@ -30,14 +29,14 @@ def test_a_full_group_that_is_emptied_again_and_again_fits_in_one_item():
 
     def look(at, targets):
         live = Live(at, info, targets, instances=running)
-        return assess(entries, live, record, Controls(), Purpose.REPAIR)
+        return assess(entries, live, record, Controls(), Setup(Purpose.REPAIR))
 
     for at in range(1_800_000_000, 1_800_002_400, 240):
         ids = (str(UUID(int=chance.getrandbits(128))) for _ in links)
         calls = [Call(next(ids), at, "", Action.REMOVE, caller, (link,)) for link in links]
         record = record_calls(record, calls)
         seen = look(at + 1, {})
-        record = claim(seen.histories, info, restorable(seen.rulings), at + 1)
+        record = claim(seen.histories, info, seen.restorable, at + 1)
         sizes.append(len(gzip.compress(msgspec.json.encode(record), 3)))
         record = look(at + 40, dict.fromkeys(links, Health.HEALTHY)).record
 

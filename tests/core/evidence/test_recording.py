@@ -3,7 +3,7 @@
 import pytest
 
 from retether.core.records.stack import Controls
-from tests.core.support import PERSON, TERRAFORM, Story, call, entry
+from tests.core.support import DAY, PERSON, SCRIPT, TERRAFORM, Story, call, entry
 
 
 def test_calls_are_kept_once_each_and_in_the_order_of_their_times():
@@ -69,8 +69,8 @@ def test_the_interface_behind_an_address_is_remembered_while_no_manifest_wants_i
     [
         pytest.param(PERSON, "DeregisterTargets", 1, ["i-a:80"], id="targets"),
         pytest.param(PERSON, "DetachLoadBalancerTargetGroups", 1, ["blue"], id="ASGs"),
-        pytest.param(PERSON, "DeregisterTargets", 1200, ["i-a:80"], id="20 minutes on"),
-        pytest.param(PERSON, "DeregisterTargets", 1201, [], id="later"),
+        pytest.param(SCRIPT, "DeregisterTargets", 1, ["i-a:80"], id="a script"),
+        pytest.param(PERSON, "DeregisterTargets", DAY, ["i-a:80"], id="first seen a day on"),
         pytest.param(PERSON, "DeregisterTargets", -1, [], id="the gap came first"),
         pytest.param(TERRAFORM, "DeregisterTargets", 1, [], id="not deliberate"),
     ],
@@ -125,3 +125,23 @@ def test_the_zone_of_an_address_outside_the_vpc_outlasts_its_drain(address, read
     story.check(at=300)
 
     assert story.record.zones == zones
+
+
+@pytest.mark.parametrize(
+    ("at", "reason"), [(-29, "deliberate_removal"), (-31, "no_removal_on_record")]
+)
+def test_a_call_that_names_no_links_is_not_blamed_for_a_link_that_was_seen_since(at, reason):
+    story = Story("i-a", "i-b")
+    story.check(at=0)
+    story.controls = Controls(blind_removals=(call("remove", by=PERSON, at=at),))
+    story.vanish("i-a")
+
+    assert story.check(at=100).reasons == {"i-a:80": reason}
+
+
+@pytest.mark.parametrize(("at", "reason"), [(1200, "deliberate_removal"), (1201, "never_in_place")])
+def test_a_call_that_names_no_links_holds_an_unseen_link_for_20_minutes(at, reason):
+    story = Story("i-b", manifest=[entry("i-a", "i-b")], first_check=False)
+    story.controls = Controls(blind_removals=(call("remove", by=PERSON, at=0),))
+
+    assert story.check(at=at).reasons == {"i-a:80": reason}

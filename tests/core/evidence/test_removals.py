@@ -33,6 +33,7 @@ ACCIDENT, HELD, UNEXPLAINED = "settling", "deliberate_removal", "no_removal_on_r
         (RETETHER, {}, HELD),
         (CODEDEPLOY, {}, HELD),
         (Caller("role/ecs", Tool.ECS), {}, HELD),
+        (SCRIPT, {}, HELD),
         (TERRAFORM, {"leave": ["role/pipe*"]}, HELD),
         (TERRAFORM, {"leave": ["role/Pipe*"]}, ACCIDENT),
         (SCRIPT, {"leave": ["role/script"]}, HELD),
@@ -52,7 +53,7 @@ def test_who_removed_a_link_decides_whether_it_was_an_accident(by, callers, reas
 @pytest.mark.parametrize("arrival", list(permutations(range(3))), ids=str)
 @pytest.mark.parametrize(
     ("first", "last", "decision"),
-    [(PERSON, TERRAFORM, (ACCIDENT, 25)), (TERRAFORM, PERSON, (HELD, None))],
+    [(PERSON, TERRAFORM, (ACCIDENT, 26)), (TERRAFORM, PERSON, (HELD, None))],
     ids=["Terraform last", "a person last"],
 )
 def test_the_last_removal_counts_in_whatever_order_the_events_come(arrival, first, last, decision):
@@ -161,7 +162,7 @@ def test_a_late_event_from_before_the_repair_explains_no_later_gap(removed_at, r
     assert story.check(at=2).reasons == {"i-a:80": reason}
 
 
-@pytest.mark.parametrize(("first_seen", "reason"), [(120, "restorable"), (121, UNEXPLAINED)])
+@pytest.mark.parametrize(("first_seen", "reason"), [(120, ACCIDENT), (121, UNEXPLAINED)])
 def test_a_removal_explains_no_gap_first_seen_over_two_minutes_later(first_seen, reason):
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)

@@ -3,7 +3,7 @@
 import pytest
 
 from retether.core.evidence.holds import held_names
-from tests.core.support import DAY, HOUR, PERSON, START, TERRAFORM, Story, call, entry
+from tests.core.support import CODEDEPLOY, DAY, HOUR, PERSON, START, TERRAFORM, Story, call, entry
 
 
 @pytest.mark.parametrize(("at", "calls"), [(HOUR - 1, [0, 1]), (HOUR + 1, [])])
@@ -16,15 +16,68 @@ def test_calls_that_bear_on_no_gap_are_kept_for_an_hour(at, calls):
     assert story.call_times == calls
 
 
-def test_nothing_is_left_of_a_repair_after_an_hour():
-    story = Story("i-a")
-    story.remove("i-a", by=TERRAFORM, at=0)
+def repaired(name):
+    story = Story(asgs={name: ["i-a"]}) if name == "blue" else Story(name)
+    story.remove(name, by=TERRAFORM, at=0)
     story.repair(at=10)
+    return story
+
+
+def test_nothing_is_left_of_a_repair_an_hour_on_if_its_owner_has_added_the_link():
+    story = repaired("i-a")
+    story.add("i-a", by=TERRAFORM, at=11)
     story.check(at=HOUR + 9)
     assert list(story.record.links) == ["/i-a"]
 
-    story.check(at=HOUR + 10)
+    story.check(at=HOUR + 11)
     assert (story.record.links, story.record.calls) == ({}, ())
+
+
+@pytest.mark.parametrize(
+    ("name", "days", "kept"),
+    [("i-a", 89, ["/i-a"]), ("i-a", 91, []), ("blue", 1, ["asg/blue"]), ("blue", 91, ["asg/blue"])],
+)
+def test_a_restored_target_is_remembered_for_90_days_and_an_asg_for_good(name, days, kept):
+    story = repaired(name)
+    story.read_history(at=1000)
+    story.check(at=1000)
+    story.check(at=days * DAY)
+
+    assert list(story.record.links) == kept
+
+
+@pytest.mark.parametrize("answered", [False, True])
+def test_a_repair_that_has_gone_is_remembered_until_the_history_has_been_read(answered):
+    story = repaired("i-a")
+    story.publish(entry())
+    story.vanish("i-a")
+    story.check(at=100)
+    if answered:
+        story.read_history(at=1000)
+        story.check(at=1000)
+    story.check(at=2 * HOUR)
+
+    assert bool(story.record.links) is not answered
+
+
+def test_a_pull_that_a_repair_undid_is_kept_while_the_link_is_there():
+    story = repaired("i-a")
+    story.hear(call("remove", "i-a", by=CODEDEPLOY, at=5))
+    story.publish(entry())
+    story.check(at=DAY)
+
+    assert story.call_times == [5]
+
+
+def test_the_first_half_of_a_swap_is_kept_while_its_second_is_being_judged():
+    story = Story("i-a")
+    story.add("i-new", by=TERRAFORM, at=-3000)
+    story.drop("i-a", at=0)
+    story.check(at=HOUR - 1)
+    assert story.call_times == [-3000, 0]
+
+    story.check(at=HOUR)
+    assert story.call_times == [0]
 
 
 def test_a_hold_on_a_wanted_link_never_times_out():

@@ -6,6 +6,7 @@ import pytest
 
 from retether.core.evidence.writes import record_errors
 from retether.core.model.links import Link
+from retether.core.schedule import confirm_by
 from retether.core.situation import Purpose
 from tests.core.support import (
     DENIED,
@@ -152,10 +153,10 @@ def test_an_attach_spends_the_removals_of_its_members():
 
 def test_a_person_who_asks_for_the_repair_is_told_when_it_did_not_show(story):
     seen = story.repair(at=1, purpose=Purpose.REPAIR_NOW, lost=True)
-    assert relative(seen.assessment.confirm_by) == 6
+    assert relative(confirm_by(seen.assessment.rulings)) == 6
 
     seen = story.check(at=100, purpose=Purpose.REPAIR_NOW, just_written=frozenset({Link("i-a")}))
-    assert (seen.reasons, seen.assessment.confirm_by) == ({"i-a:80": "write_lost"}, None)
+    assert (seen.reasons, confirm_by(seen.assessment.rulings)) == ({"i-a:80": "write_lost"}, None)
 
 
 def test_a_person_who_asks_for_the_repair_need_not_wait_for_the_next_retry(story):
@@ -176,4 +177,4 @@ def test_a_wait_is_not_a_write_to_confirm():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=TERRAFORM, at=0)
 
-    assert story.check(at=1).assessment.confirm_by is None
+    assert confirm_by(story.check(at=1).assessment.rulings) is None

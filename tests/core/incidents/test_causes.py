@@ -134,8 +134,7 @@ def test_the_cause_is_kept_after_the_gap_has_closed():
 def test_a_cause_that_recurs_is_counted(days, alerted, occurrence):
     story = Story("i-b", asgs={"blue": ["i-a"]})
     for at in (day * DAY for day in days):
-        story.remove("blue", by=TERRAFORM, at=at)
-        story.check(at=at + 1)
+        story.drop("blue", at=at)
         if alerted:
             story.repair(at=at + 15)
             story.echo("blue", at=at + 15)

@@ -26,7 +26,7 @@ def topics(story, at):
 
 def dropped(*others, **options):
     story = Story("i-a", *others, **options)
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
     return story
 
 
@@ -44,11 +44,11 @@ def test_a_second_repair_in_the_same_incident_is_not_news_unless_in_an_outage():
     story = dropped("i-b")
     story.repair(at=15)
     story.alert(at=15)
-    story.remove("i-b", by=TERRAFORM, at=20)
+    story.drop("i-b", at=20)
     story.repair(at=35)
     assert topics(story, at=35) == set()
 
-    story.remove("i-a", "i-b", by=TERRAFORM, at=40)
+    story.drop("i-a", "i-b", at=40)
     story.repair(at=41)
     assert topics(story, at=41) == {"restored_in_outage"}
 
@@ -63,7 +63,7 @@ def test_a_pull_that_takes_most_of_the_fleet_is_told():
     story = Story("i-a", "i-b", "i-c")
     story.remove("i-a", "i-b", by=PERSON, at=0)
 
-    assert topics(story, at=1) == {"not_restored"}
+    assert topics(story, at=1) == {"most_pulled"}
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ def test_a_fight_is_news_after_the_repairs_were_told():
     story.alert(at=90)
     story.remove("i-a", by=TERRAFORM, at=100)
 
-    assert topics(story, at=101) == {"fight"}
+    assert topics(story, at=101) == {"fight", "outage"}
 
 
 def test_an_asg_that_lists_a_deleted_group_is_told():
@@ -172,6 +172,7 @@ def test_someone_elses_add_does_not_stand_for_the_repairs_own_event():
 )
 def test_a_repair_that_undid_a_pull_whose_event_came_late_is_doubted(late, doubted):
     story = dropped("i-b")
+    story.setup["takes_back"] = False
     story.repair(at=15.5)
     story.alert(at=16)
     story.hear(*(call(action, "i-a", by=by, at=at) for action, by, at in late))
@@ -182,6 +183,7 @@ def test_a_repair_that_undid_a_pull_whose_event_came_late_is_doubted(late, doubt
 def test_a_repair_that_an_operator_asked_for_with_a_release_is_not_doubted():
     story = Story("i-a", "i-b")
     story.remove("i-a", by=PERSON, at=0)
+    story.check(at=0)
     story.release("i-a", at=20)
     story.repair(at=20)
 
@@ -191,6 +193,7 @@ def test_a_repair_that_an_operator_asked_for_with_a_release_is_not_doubted():
 @pytest.fixture
 def reattached():
     story = Story(asgs={"blue": ["i-a", "i-b"]})
+    story.setup["takes_back"] = False
     story.remove("blue", by=TERRAFORM, at=0)
     story.repair(at=1)
     story.alert(at=1)
@@ -203,12 +206,12 @@ def test_an_attach_that_returned_a_pulled_member_is_doubted(reattached):
 
     alert = reattached.alert(at=40)
     assert alert.topics == {"undo"}
-    assert "restored i-a:80 before it heard that user/ana with the AWS CLI" in alert.as_email()
+    assert "restored it, but user/ana with the AWS CLI removed it on purpose" in alert.as_email()
 
 
 def test_an_attach_is_doubted_when_a_successor_follows_it(reattached):
     reattached.launch("green", "i-c")
-    reattached.add("green", by=TERRAFORM, at=30)
+    reattached.add("green", by=PERSON, at=30)
 
     alert = reattached.alert(at=31)
     assert alert.topics == {"undo"}
@@ -220,15 +223,16 @@ def test_news_that_comes_while_an_alert_is_being_sent_is_still_owed():
     story.repair(at=15)
     sending = story.incident
     story.hear(call("remove", "i-a", by=PERSON, at=5))
-    story.check(at=16)
+    story.check(at=16, takes_back=False)
     story.record = record_sent(story.record, sending, "restored", START + 17)
 
     assert story.untold == {"undo"}
 
 
 def test_an_earlier_incidents_alert_does_not_count_for_the_open_one():
-    earlier, story = dropped("i-b"), dropped("i-b")
+    earlier, story = dropped("i-b"), Story("i-a", "i-b")
     earlier.repair(at=15)
+    story.drop("i-a", at=1)
     story.repair(at=16)
     story.record = record_sent(story.record, earlier.incident, "restored", START + 17)
 
@@ -250,4 +254,4 @@ def test_a_lost_write_in_an_outage_is_not_told_as_a_repair():
     story = dropped()
     story.repair(at=1, lost=True)
 
-    assert topics(story, at=6) == {"failed", "unconfirmed"}
+    assert topics(story, at=6) == {"failed", "unconfirmed", "outage"}

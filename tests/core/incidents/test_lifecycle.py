@@ -20,8 +20,7 @@ from tests.core.support import (
 def repaired(*others):
     """Terraform removes i-a at 0. By 20 it is back and healthy, and the alert has gone."""
     story = Story("i-a", "i-b", *others)
-    story.remove("i-a", by=TERRAFORM, at=0)
-    story.check(at=1)
+    story.drop("i-a", at=0)
     story.repair(at=15)
     story.echo("i-a", at=15)
     story.alert(at=20)
@@ -50,8 +49,7 @@ def test_a_gap_opens_an_incident_that_names_its_owners_and_callers():
 
 def test_the_timeline_tells_each_step_of_a_repair_once():
     story = Story("i-a", "i-b")
-    story.remove("i-a", by=TERRAFORM, at=0)
-    story.check(at=1)
+    story.drop("i-a", at=0)
     story.check(at=8)
     story.repair(at=15, health="initial")
     story.alert(at=16)
@@ -61,7 +59,7 @@ def test_the_timeline_tells_each_step_of_a_repair_once():
 
     assert story.timeline == [
         (0, "removed", "i-a:80"),
-        (1, "noticed", "i-a:80"),
+        (0, "noticed", "i-a:80"),
         (15, "restored", "i-a:80"),
         (16, "alerted"),
         (45, "healthy", "i-a:80"),
@@ -117,7 +115,7 @@ def test_an_incident_closes_five_minutes_after_its_last_activity():
 )
 def test_an_incident_stays_open_until_its_repair_is_proved(health, echoed):
     story = Story("i-a", "i-b")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
     story.repair(at=15, health=health)
     if echoed:
         story.echo("i-a", at=15)
@@ -131,7 +129,7 @@ def test_an_incident_stays_open_until_its_repair_is_proved(health, echoed):
 
 def test_an_incident_stays_open_while_its_alert_is_unsent():
     story = Story("i-a", "i-b", mode="observe")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
     story.check(at=20)
     story.check(at=HOUR)
 
@@ -190,7 +188,7 @@ def test_another_callers_gap_joins_an_incident_that_has_told_nobody_yet():
 
 def test_a_stuck_link_does_not_draw_a_later_apply_into_its_incident():
     story = Story("i-a", "i-b", "i-c")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
     story.repair(at=15, lost=True)
     story.alert(at=20)
     story.hold("i-a", until=DAY)
@@ -207,7 +205,7 @@ def test_a_stuck_link_does_not_draw_a_later_apply_into_its_incident():
 )
 def test_a_summary_counts_each_outcome_and_remembers_an_outage(others, summary):
     story = Story("i-a", "i-b", "i-c", *others)
-    story.remove("i-a", "i-b", by=TERRAFORM, at=0)
+    story.drop("i-a", "i-b", at=0)
     story.remove("i-c", by=PERSON, at=0)
     story.repair(at=15)
 
@@ -259,10 +257,10 @@ def test_an_incident_keeps_its_owners_when_the_manifest_is_withdrawn():
 @pytest.mark.parametrize(("at", "closed"), [(44, 0), (45, 1)])
 def test_another_callers_gap_does_not_close_an_incident_with_a_write_in_flight(at, closed):
     story = Story("i-a", "i-b", "i-c", "i-d")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
     story.repair(at=15)
     story.alert(at=15)
-    story.remove("i-b", by=TERRAFORM, at=25)
+    story.drop("i-b", at=25)
     story.claim(at=40)
     story.remove("i-c", by=OTHER_PIPELINE, at=41)
     story.check(at=at)
@@ -272,6 +270,7 @@ def test_another_callers_gap_does_not_close_an_incident_with_a_write_in_flight(a
 
 def test_another_callers_gap_does_not_close_an_incident_that_still_owes_an_alert():
     story = repaired("i-c")
+    story.setup["takes_back"] = False
     story.hear(call("remove", "i-a", by=PERSON, at=5))
     story.check(at=30)
     story.remove("i-b", by=OTHER_PIPELINE, at=31)

@@ -32,8 +32,10 @@ DEFAULTS = Settings(Mode.ENFORCE)
         ("codedeploy.amazonaws.com", "", False, Tool.CODEDEPLOY, Intent.DELIBERATE),
         ("ecs.amazonaws.com", "ecs.amazonaws.com", False, Tool.ECS, Intent.DELIBERATE),
         ("Boto3/1.41.0 retether/0.1.0", "", False, Tool.RETETHER, Intent.DELIBERATE),
-        ("Boto3/1.41.0 Ansible/2.19.0", "", False, Tool.OTHER, Intent.UNCLEAR),
-        ("", "", False, Tool.OTHER, Intent.UNCLEAR),
+        ("retether-take-back retether/0.1.0", "", False, Tool.TAKE_BACK, Intent.DELIBERATE),
+        ("elbv2.k8s.aws/v2.13.0", "", False, Tool.KUBERNETES, Intent.DELIBERATE),
+        ("Boto3/1.41.0 Ansible/2.19.0", "", False, Tool.OTHER, Intent.DELIBERATE),
+        ("", "", False, Tool.OTHER, Intent.DELIBERATE),
     ],
 )
 def test_a_tool_is_known_by_its_signature(agent, invoked_by, console, tool, intent):
@@ -76,3 +78,19 @@ def test_a_role_or_an_agent_that_only_resembles_a_tool_is_not_that_tool():
 )
 def test_a_caller_is_shown_with_its_tool_or_else_its_agent(arn, agent, shown):
     assert str(Caller.identify(arn, agent, "", False)) == shown
+
+
+@pytest.mark.parametrize(
+    ("other", "same"),
+    [
+        pytest.param(Caller(PERSON + "-2", Tool.TERRAFORM), True, id="another session"),
+        pytest.param(Caller(PERSON, Tool.AWS_CLI), False, id="another tool"),
+        pytest.param(Caller(PERSON.replace("Admin", "Dev"), Tool.TERRAFORM), False, id="role"),
+    ],
+)
+def test_a_caller_is_the_same_in_any_session_of_its_role(other, same):
+    assert Caller(PERSON, Tool.TERRAFORM).is_same_as(other) is same
+
+
+def test_two_users_are_not_the_same_caller():
+    assert not Caller("user/ana", Tool.TERRAFORM).is_same_as(Caller("user/ben", Tool.TERRAFORM))

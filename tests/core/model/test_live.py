@@ -58,8 +58,8 @@ def test_an_asg_serves_once_it_is_as_healthy_as_it_can_be(members, in_use, servi
     assert story.read().is_serving(Link.attachment("blue")) is serving
 
 
-def test_an_asgs_target_groups_leave_out_its_other_traffic_sources():
+def test_an_asgs_groups_leave_out_its_other_traffic_sources():
     lattice = "arn:aws:vpc-lattice:us-east-1:123456789012:targetgroup/tg-0123"
     asg = Asg("blue", sources=frozenset({WEB_ARN, "classic", lattice}))
 
-    assert asg.target_group_arns == {WEB_ARN}
+    assert asg.groups == {WEB_ARN, "classic"}

@@ -51,7 +51,7 @@ def test_a_person_may_add_a_link_that_was_never_in_place():
 @pytest.mark.parametrize(("at", "due"), [(1, 15), (15, None)])
 def test_observing_keeps_the_time_at_which_enforcing_would_write(at, due):
     story = Story("i-a", "i-b", mode="observe")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
 
     assert story.check(at=at).decisions == {"i-a:80": ("observe_mode", due)}
 
@@ -66,7 +66,7 @@ def test_observing_keeps_the_time_at_which_enforcing_would_write(at, due):
 )
 def test_a_missing_link_comes_with_the_way_to_restore_it(mode, name, detail):
     story = Story("i-a", asgs={"blue": ["i-b"]}, mode=mode)
-    story.remove(name, by=TERRAFORM, at=0)
+    story.drop(name, at=0)
 
     [found] = story.check(at=20).details.values()
     assert detail in found
@@ -87,7 +87,7 @@ def test_each_gap_of_a_group_is_decided_on_its_own():
 
 def detached(*others):
     story = Story(*others, asgs={"blue": ["i-a", "i-b"]})
-    story.remove("blue", by=TERRAFORM, at=0)
+    story.drop("blue", at=0)
     return story
 
 
@@ -128,9 +128,9 @@ def test_a_member_that_went_in_directly_does_not_skip_the_waits_again():
 
 def test_a_member_that_was_repaired_before_the_outage_still_goes_in_at_once():
     story = Story(asgs={"blue": ["i-a", "i-b"]})
-    story.remove("i-a", by=TERRAFORM, at=-100)
+    story.drop("i-a", at=-100)
     story.repair(at=-85)
-    story.remove("blue", by=TERRAFORM, at=0)
+    story.drop("blue", at=0)
 
     assert story.repair(at=1, error=DENIED).reasons["i-a:80"] == "restorable"
 

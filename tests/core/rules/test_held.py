@@ -136,7 +136,7 @@ def test_the_other_members_stay_out_while_nobody_knows_who_detached_the_asg():
     story.remove("i-a", by=PERSON, at=-10)
     story.vanish("blue")
 
-    assert story.check(at=1).reasons == {"blue": "member_held"}
+    assert story.check(at=1).reasons == {"blue": "no_removal_on_record"}
 
 
 def test_putting_the_held_member_in_standby_frees_the_asg():

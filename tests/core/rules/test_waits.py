@@ -19,14 +19,14 @@ NOW = ("restorable", None)
 )
 def test_a_group_that_still_serves_settles_from_the_time_of_the_removal(settle, at, decision):
     story = Story("i-a", "i-b", settle=settle)
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
 
     assert story.check(at=at).decisions == {"i-a:80": decision}
 
 
 def test_a_wait_says_when_it_ends():
     story = Story("i-a", "i-b")
-    story.remove("i-a", by=TERRAFORM, at=0)
+    story.drop("i-a", at=0)
 
     assert "restored at 2027-01-15T08:00:15Z unless you hold" in story.check(at=1).details["i-a:80"]
 

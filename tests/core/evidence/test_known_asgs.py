@@ -3,21 +3,21 @@
 import pytest
 
 from retether.core.model.desired import Selector
-from tests.core.support import DAY, HOUR, TERRAFORM, Story, call, entry
+from tests.core.support import DAY, HOUR, OTHER_PIPELINE, TERRAFORM, Story, call, entry
 
 CUTOVER, ACCIDENT = {"blue": "superseded"}, {"blue": "restorable"}
 
 
 def green_beside_blue(*manifest):
-    """The manifest lists blue. Terraform attaches green at 0."""
+    """The manifest lists blue. Another pipeline attaches green at 0."""
     story = Story(asgs={"blue": ["i-a"]}, manifest=manifest)
     story.launch("green", "i-b")
-    story.add("green", by=TERRAFORM, at=0)
+    story.add("green", by=OTHER_PIPELINE, at=0)
     return story
 
 
 def after_blue_leaves(story, at):
-    story.remove("blue", by=TERRAFORM, at=at)
+    story.drop("blue", at=at)
     return story.check(at=at + 20).reasons
 
 
@@ -49,7 +49,7 @@ def test_a_successor_that_is_on_its_way_out_supersedes_nothing():
 
 def test_a_successor_does_not_stand_in_for_a_listed_target():
     story = green_beside_blue(entry("blue", "i-c"))
-    story.remove("i-c", by=TERRAFORM, at=10)
+    story.drop("i-c", at=10)
 
     assert story.check(at=30).reasons == {"i-c:80": "restorable"}
 
