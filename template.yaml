@@ -129,8 +129,8 @@ Resources:
     Type: AWS::SQS::Queue
     Properties:
       SqsManagedSseEnabled: true
-      # The worker's timeout, not the six that AWS advises: if a worker dies or is throttled, a
-      # person's removal has to be back within the minute that a gap waits for it.
+      # The worker's timeout, not the six that AWS advises: if a worker dies or is throttled, an
+      # outage lasts until its event is back in the queue.
       VisibilityTimeout: 45
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetterQueue.Arn
@@ -627,7 +627,7 @@ Resources:
     Properties:
       AlarmName: !Sub "${AWS::StackName}-missing-events"
       AlarmDescription: >-
-        API events are not arriving, so every repair waits for a sweep. Run: retether doctor.
+        API events are not arriving, so every repair takes minutes. Run: retether doctor.
         See docs/runbook.md#missing-events
       Namespace: retether
       MetricName: MissingEvents
@@ -698,54 +698,80 @@ Resources:
       AlarmActions: [!Ref Topic]
       OKActions: [!Ref Topic]
 
+  TakeBackErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Condition: TakesBack
+    Properties:
+      AlarmName: !Sub "${AWS::StackName}-take-back-errors"
+      AlarmDescription: >-
+        Taking back keeps failing, so a wrong repair may still be in place. Run: retether status.
+        See docs/runbook.md#take-back-errors
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions: [{Name: FunctionName, Value: !Ref TakeBackFunction}]
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanOrEqualToThreshold
+      Threshold: 3  # the worker asks again within seconds, so one failure is no fault
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref Topic]
+      OKActions: [!Ref Topic]
+
   Dashboard:
     Type: AWS::CloudWatch::Dashboard
     Condition: WantsDashboard
     Properties:
       DashboardName: !Sub "${AWS::StackName}-${AWS::Region}"  # one name space for all Regions
-      DashboardBody: !Sub |
-        {"start": "-P1D", "widgets": [
-          {"type": "alarm", "width": 24, "height": 3, "properties": {
-             "title": "Alarms",
-             "alarms": [
-               "${OutageAlarm.Arn}", "${SilentSweepAlarm.Arn}", "${SilentWorkerAlarm.Arn}",
-               "${MissingEventsAlarm.Arn}", "${DeadLettersAlarm.Arn}",
-               "${BrokenManifestAlarm.Arn}", "${UnreadableGroupsAlarm.Arn}"]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
-             "metrics": [
-               ["retether", "OpenOutages", "Stack", "${AWS::StackName}"],
-               ["retether", "GroupsWithGaps", "Stack", "${AWS::StackName}"],
-               ["retether", "UnreadableGroups", "Stack", "${AWS::StackName}"],
-               ["retether", "BrokenManifests", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Links written", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
-             "metrics": [
-               ["retether", "Repairs", "Stack", "${AWS::StackName}"],
-               ["retether", "FailedRepairs", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Protected groups", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
-             "metrics": [
-               ["retether", "ProtectedGroups", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Event path", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
-             "metrics": [
-               ["retether", "Heartbeats", "Stack", "${AWS::StackName}"],
-               ["retether", "MissingEvents", "Stack", "${AWS::StackName}"]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
-             "metrics": [
-               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}", {"label": "Waiting"}],
-               ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters"}]]}},
-          {"type": "metric", "width": 8, "height": 6, "properties": {
-             "title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
-             "metrics": [
-               ["AWS/Lambda", "Errors", "FunctionName", "${Worker}", {"label": "Worker"}],
-               ["AWS/Lambda", "Errors", "FunctionName", "${Sweep}", {"label": "Sweep"}]]}},
-          {"type": "log", "width": 24, "height": 6, "properties": {
-             "title": "Incident alerts", "region": "${AWS::Region}", "view": "table",
-             "query": "SOURCE '${WorkerLogs}' | filter message = 'alert sent' | fields @timestamp, title, incident | sort @timestamp desc | limit 50"}}
-        ]}
+      DashboardBody: !Sub
+        - |
+          {"start": "-P1D", "widgets": [
+            {"type": "alarm", "width": 24, "height": 3, "properties": {
+               "title": "Alarms",
+               "alarms": [
+                 "${OutageAlarm.Arn}", "${SilentSweepAlarm.Arn}", "${SilentWorkerAlarm.Arn}",
+                 "${MissingEventsAlarm.Arn}", "${DeadLettersAlarm.Arn}",
+                 "${BrokenManifestAlarm.Arn}", "${UnreadableGroupsAlarm.Arn}"${AndTakeBackAlarm}]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Needs attention", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+               "metrics": [
+                 ["retether", "OpenOutages", "Stack", "${AWS::StackName}"],
+                 ["retether", "GroupsWithGaps", "Stack", "${AWS::StackName}"],
+                 ["retether", "UnreadableGroups", "Stack", "${AWS::StackName}"],
+                 ["retether", "BrokenManifests", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Links written", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+               "metrics": [
+                 ["retether", "Repairs", "Stack", "${AWS::StackName}"],
+                 ["retether", "FailedRepairs", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Protected groups", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+               "metrics": [
+                 ["retether", "ProtectedGroups", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Event path", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+               "metrics": [
+                 ["retether", "Heartbeats", "Stack", "${AWS::StackName}"],
+                 ["retether", "MissingEvents", "Stack", "${AWS::StackName}"]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Queues", "region": "${AWS::Region}", "stat": "Maximum", "period": 300,
+               "metrics": [
+                 ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${Queue.QueueName}", {"label": "Waiting"}],
+                 ["AWS/SQS", "ApproximateNumberOfMessagesVisible", "QueueName", "${DeadLetterQueue.QueueName}", {"label": "Dead letters"}]]}},
+            {"type": "metric", "width": 8, "height": 6, "properties": {
+               "title": "Function errors", "region": "${AWS::Region}", "stat": "Sum", "period": 300,
+               "metrics": [
+                 ["AWS/Lambda", "Errors", "FunctionName", "${Worker}", {"label": "Worker"}],
+                 ["AWS/Lambda", "Errors", "FunctionName", "${Sweep}", {"label": "Sweep"}]${AndTakeBackErrors}]}},
+            {"type": "log", "width": 24, "height": 6, "properties": {
+               "title": "Incident alerts", "region": "${AWS::Region}", "view": "table",
+               "query": "SOURCE '${WorkerLogs}' | filter message = 'alert sent' | fields @timestamp, title, incident | sort @timestamp desc | limit 50"}}
+          ]}
+        - AndTakeBackAlarm: !If [TakesBack, !Sub ', "${TakeBackErrorsAlarm.Arn}"', ""]
+          AndTakeBackErrors: !If
+            - TakesBack
+            - !Sub ', ["AWS/Lambda", "Errors", "FunctionName", "${TakeBackFunction}", {"label": "Take-back"}]'
+            - ""
 
   # ---- An optional trail
 

@@ -86,6 +86,18 @@ def test_parameters_that_are_left_out_keep_their_values_and_one_can_be_cleared(b
     assert box.functions["Worker"].environ["RETETHER_READ_ONLY"] == "true"
 
 
+def test_take_back_can_be_left_out_stays_out_and_can_be_added(box, deploy):
+    assert "cannot take a wrong repair back" in deploy("TakeBack=False").out
+    deploy("LogRetentionDays=7")
+    assert "TakeBackRole" not in box.resources
+
+    ran = deploy("TakeBack=true")
+
+    assert ["add", "TakeBackRole", "AWS::IAM::Role"] in map(str.split, ran.out.splitlines())
+    name = box.resources["TakeBackFunction"].name
+    assert box.functions["Worker"].environ["RETETHER_TAKE_BACK_FUNCTION"] == name
+
+
 @pytest.mark.options(stack=True, parameters={"WriteTag": "production"})
 def test_a_stack_that_sam_deployed_is_upgraded_with_its_data(box, fleet, cli, deploy):
     fleet.publish("web.yaml", manifest(entry("web")))

@@ -52,9 +52,18 @@ class CloudWatch:
 
     def _breaches(self, alarm, start, end):
         emitted = (((m.namespace, m.name, m.dimensions), m.at, m.value) for m in self._box.metrics)
+        errors = (
+            (
+                ("AWS/Lambda", "Errors", {"FunctionName": self._box.resources[each.function].name}),
+                each.at,
+                1,
+            )
+            for each in self._box.invocations
+            if each.error
+        )
         values = [
             value
-            for metric, at, value in (*emitted, *self._queue_metrics)
+            for metric, at, value in (*emitted, *errors, *self._queue_metrics)
             if metric == metric_of(alarm) and start < at <= end
         ]
         if not values:

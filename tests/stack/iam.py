@@ -85,6 +85,8 @@ def requests_of(box, call):
     actions = {_RENAMED.get(action, action)} - _NEEDS_NO_PERMISSION
     if call.service == "s3" and "IfMatch" in call.parameters:
         actions.add("s3:GetObject")
+    if action == "lambda:GetFunction":
+        actions.add("lambda:ListTags")  # Lambda's guide requires it for a function that has tags.
     resource = _resource(call)
 
     def context(key):
@@ -154,12 +156,16 @@ def _resource(call):
             return f"arn:aws:events:{here}:rule/{name}"
         case "lambda" if "UUID" in given:
             return f"arn:aws:lambda:{here}:event-source-mapping:{given['UUID']}"
-        case "lambda" if call.operation == "Invoke":
+        case "lambda" if call.operation in ("Invoke", "GetFunction"):
             return f"arn:aws:lambda:{here}:function:{given['FunctionName'].rpartition(':')[2]}"
     return "*"  # Only a grant on every resource allows it, which errs on the side of denying.
 
 
 def _tags(box, call):
+    if call.service == "lambda":
+        own = [function.resource.name for function in box.functions.values()]
+        is_own = call.parameters["FunctionName"] in own
+        return {"aws:cloudformation:stack-name": STACK_NAME} if is_own else {}
     given, client = call.parameters, box.client(call.service, BACKSTAGE)
     if call.service == "autoscaling":
         names = [given["AutoScalingGroupName"]]

@@ -7,6 +7,7 @@ import pytest
 
 from retether.handlers.telemetry import Metric
 from retether.sandbox.actors import CONSOLE, TERRAFORM
+from tests.stack import tour
 from tests.stack.cloudwatch import CloudWatch, alarms_of, metric_of
 from tests.stack.support import ROOT, of_type
 from tests.support import entry, group_with_asg, protect, refuse
@@ -111,9 +112,27 @@ def test_groups_ring_only_if_they_stay_unreadable(box, cloudwatch, minutes, rang
     assert cloudwatch.ringing == set()
 
 
+def test_taking_back_that_keeps_failing(box, fleet, cloudwatch):
+    hook = refuse(box, "DetachLoadBalancerTargetGroups", function="TakeBackFunction")
+    tour.repair_wrongly(fleet, "web")
+    assert cloudwatch.watch(2) == {"take-back-errors"}
+    box.before_call.remove(hook)
+    cloudwatch.watch(6)
+    assert (fleet.attached("web"), "take-back-errors" in cloudwatch.ringing) == (set(), False)
+
+
+def test_taking_back_that_fails_once_is_quiet(box, fleet, cloudwatch):
+    tour.repair_wrongly(fleet, "web")
+    hook = refuse(box, "DetachLoadBalancerTargetGroups", function="TakeBackFunction")
+    box.run(11)
+    box.before_call.remove(hook)
+    assert [each.function for each in box.invocations if each.error] == ["TakeBackFunction"]
+    assert (cloudwatch.watch(2), fleet.attached("web")) == (set(), set())
+
+
 def test_every_alarm_tells_the_topic_and_has_its_section_in_the_runbook(box):
     sections = re.findall(r"^## (.+)", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
-    assert sections == list(alarms_of(box))
+    assert sections == [*alarms_of(box), "Alerts"]
     for name, alarm in alarms_of(box).items():
         assert alarm["AlarmActions"] == alarm["OKActions"] == [box.outputs["TopicArn"]]
         assert alarm["AlarmDescription"].endswith(f"docs/runbook.md#{name}")

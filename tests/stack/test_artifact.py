@@ -23,7 +23,7 @@ pytestmark = pytest.mark.artifact
 
 BUILD = ROOT / ".aws-sam/build"
 PACKAGER = ROOT / ".tools/packager"
-FUNCTIONS = ["Worker", "Sweep", "Audit"]
+FUNCTIONS = ["Worker", "TakeBackFunction", "Sweep", "Audit"]
 
 
 class WallClock(ManualClock):
@@ -91,16 +91,33 @@ def test_the_worker_repairs_outages_from_their_events(box, fleet):
     assert {alert.attributes["group"] for alert in box.alerts} == {"api", "old", "web"}
 
 
+def test_a_repair_that_the_manifest_then_drops_is_taken_back(box, fleet):
+    kept, dropped = instances = group_of_instances(fleet)
+    fleet.publish("web.json", manifest(entry("web", targets=instances)))
+    box.run()
+    fleet.deregister("web", *instances, by=TERRAFORM)
+    box.run()
+    assert fleet.registered("web") == {kept, dropped}
+
+    fleet.publish("web.json", manifest(entry("web", targets=[kept])))
+    box.run(2)
+
+    assert fleet.registered("web") == {kept}
+
+
 def test_the_audit_reports_a_gap_and_the_sweep_has_it_repaired(box, fleet, tmp_path):
-    box.events.drop = True
-    fleet.target_group("web")
-    (instance,) = fleet.instances(1)
+    box.events.calls.delay_seconds = 0
+    (instance,) = group_of_instances(fleet, size=1)
     fleet.publish("web.json", manifest(entry("web", targets=[instance]), settle_seconds=0))
+    box.run()
+    box.events.drop = True
+    fleet.deregister("web", instance, by=TERRAFORM)
 
     assert [each["subject"] for each in box.invoke("Audit")["findings"]] == [f"{instance}:80"]
     assert box.invoke("Sweep")["queued"] == 1
     box.run()
-    box.run(5)  # The shortest wait for an event. These processes keep real time.
+    for _ in range(60):  # It waits for the event, then asks the history, all in real time.
+        box.run(0 if fleet.registered("web") else 1)
 
     assert fleet.registered("web") == {instance}
     assert box.invoke("Audit")["status"] == "in_sync"

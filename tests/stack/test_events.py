@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from retether.sandbox.actors import SETUP, TERRAFORM
 from retether.sandbox.clock import timestamp
 from tests.stack.support import ROOT
 from tests.support import entry, group_of_instances, group_with_asg, protect, reasons, writes
@@ -29,11 +30,11 @@ def send(box, name, **details):
     return box.invoke(name.partition("-")[0].title(), sample(box, name, **details))
 
 
-def lose_the_only_target(fleet, classic=False):
+def lose_the_only_target(fleet, classic=False, by=SETUP):
     (instance,) = group_of_instances(fleet, size=1, classic=classic)
     wanted = [entry("web", targets=[instance])]
     protect(fleet, classic=wanted) if classic else protect(fleet, *wanted)
-    fleet.deregister("web", instance)
+    fleet.deregister("web", instance, by=by)
     return instance
 
 
@@ -71,9 +72,11 @@ def test_a_detached_asg_is_attached_again(box, fleet):
 
 @pytest.mark.parametrize("name", ["worker-manifest-changed", "sweep-schedule"])
 def test_a_gap_that_no_call_announced_is_found(box, fleet, name):
-    instance = lose_the_only_target(fleet)
+    instance = lose_the_only_target(fleet, by=TERRAFORM)
+    box.run(120)  # By now CloudTrail's history shows who removed it.
+    assert fleet.registered("web") == set()
     send(box, name)
-    box.run(120)
+    box.run(100)  # The sweep's own schedule has yet to fire.
     assert fleet.registered("web") == {instance}
 
 

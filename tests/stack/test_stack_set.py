@@ -13,6 +13,7 @@ from tests.stack.support import ROOT
 TEMPLATE = ROOT / "template.yaml"
 UNUSUAL = {
     "ReadOnly": "true",
+    "TakeBack": "false",
     "CreateTrail": "true",
     "CreateDashboard": "false",
     "AlertEmail": "on-call@example.com",
@@ -38,7 +39,9 @@ def stack_set(**parameters):
     return ResolvedStack(ROOT / "infra/stack-set.yaml", parameters).resources["StackSet"].properties
 
 
-@pytest.mark.parametrize("parameters", [{}, {"WriteTag": "production"}, UNUSUAL])
+@pytest.mark.parametrize(
+    "parameters", [{}, {"WriteTag": "production"}, {"TakeBack": "false"}, UNUSUAL]
+)
 def test_each_account_gets_the_same_stack_as_make_deploy_gives(output, release, parameters):
     packaged = output / f"{release}.json"
     assert "AWS::Serverless" not in packaged.read_text()
@@ -114,5 +117,6 @@ def test_every_account_of_a_unit_gets_a_stack_in_every_region(aws, output, relea
         for region in regions:
             functions = session_in(aws, account).client("lambda", region).list_functions()
             assert {each["Handler"] for each in functions["Functions"]} == {
-                f"retether.handlers.{name}.handler" for name in ("worker", "sweep", "audit")
+                f"retether.handlers.{name}.handler"
+                for name in ("worker", "take_back", "sweep", "audit")
             }

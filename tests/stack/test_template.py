@@ -8,6 +8,11 @@ import pytest
 from retether.sandbox.template import ResolvedStack
 from tests.stack.support import ROOT, of_type
 
+TAKING_BACK = {
+    *("TakeBackFunction", "TakeBackFunctionEventInvokeConfig", "TakeBackFunctionLogs"),
+    *("TakeBackRole", "TakeBackErrorsAlarm"),
+}
+
 
 def resolved(**parameters):
     return ResolvedStack(ROOT / "template.yaml", parameters)
@@ -63,7 +68,7 @@ def test_the_table_is_on_demand_and_recoverable_and_expires_history(stack):
 
 def test_functions_need_no_vpc_and_reserve_no_concurrency(stack):
     functions = of_type(stack, "AWS::Lambda::Function")
-    assert functions.keys() == {"Worker", "Sweep", "Audit"}
+    assert functions.keys() == {"Worker", "TakeBackFunction", "Sweep", "Audit"}
     for function in functions.values():
         assert function.keys().isdisjoint({"VpcConfig", "ReservedConcurrentExecutions"})
 
@@ -96,11 +101,20 @@ def test_nothing_has_a_name_that_a_second_stack_or_region_would_want():
         ({"CreateTrail": "true"}, {"Trail", "TrailBucket", "TrailBucketPolicy"}, set()),
         ({"AlertEmail": "on-call@example.com"}, {"EmailSubscription"}, set()),
         ({"CreateDashboard": "false"}, set(), {"Dashboard"}),
+        ({"TakeBack": "false"}, set(), TAKING_BACK),
+        ({"ReadOnly": "true"}, set(), TAKING_BACK),
     ],
 )
 def test_optional_resources(stack, parameter, added, removed):
     usual, chosen = stack.resources.keys(), resolved(**parameter).resources.keys()
     assert (chosen - usual, usual - chosen) == (added, removed)
+
+
+@pytest.mark.parametrize("parameter", [{"TakeBack": "false"}, {"ReadOnly": "true"}])
+def test_nothing_refers_to_a_take_back_function_that_is_left_out(parameter):
+    resources = resolved(**parameter).resources
+    assert not re.search("(?i)take.?back", str([each.properties for each in resources.values()]))
+    assert json.loads(resources["Dashboard"].properties["DashboardBody"])["widgets"]
 
 
 def test_only_the_stacks_trail_may_write_to_its_bucket_and_the_sweep_waits_for_it():

@@ -1,6 +1,6 @@
 """A fleet with one link of each kind, for tests that must reach every AWS call."""
 
-from retether.sandbox.actors import TERRAFORM
+from retether.sandbox.actors import CONSOLE, TERRAFORM
 from tests.support import entry, group_of_instances, group_with_asg, protect
 
 GROUPS = ("web", "api", "pods", "old-web", "old-api")
@@ -31,6 +31,27 @@ def remove_every_link(fleet):
     for group in ("api", "old-api", "pods"):
         fleet.deregister(group, *fleet.registered(group), by=TERRAFORM)
     fleet.release_address(address)
+
+
+def repair_wrongly(fleet, *groups):
+    """Terraform's removals are repaired while the events of a person's are still on their way."""
+    box = fleet.box
+    links = {group: (fleet.attached(group), fleet.registered(group)) for group in groups}
+
+    def each_link(of_asg, of_targets, by):
+        for group, (asgs, targets) in links.items():
+            for asg in asgs:
+                of_asg(asg, group, by=by)
+            if not asgs:
+                of_targets(group, *targets, by=by)
+
+    each_link(fleet.detach, fleet.deregister, TERRAFORM)
+    box.events.delay = 60
+    each_link(fleet.attach, fleet.register, CONSOLE)
+    each_link(fleet.detach, fleet.deregister, CONSOLE)
+    box.events.delay = 0
+    box.run(50)
+    assert all(fleet.registered(group) for group in groups)
 
 
 def serving(fleet):
