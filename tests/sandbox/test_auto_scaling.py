@@ -53,6 +53,37 @@ def test_attaching_while_removing(start, switch):
     assert fleet.registered("web") == members
 
 
+@pytest.mark.parametrize("kind", ["target_group", "classic"])
+@pytest.mark.parametrize("prolongs", [True, False])
+def test_whether_a_registered_member_prolongs_removing(start, kind, prolongs):
+    box, fleet = start(members_prolong_removing=prolongs, drain_seconds=30)
+    member, *_ = serving(fleet, kind)
+    fleet.detach("app", "web", traffic_source=True)
+    box.run(5)
+    fleet.register("web", member)
+    box.run(600)
+    assert attachment_states(box, "app") == (["Removing"] if prolongs else [])
+    assert fleet.registered("web") == {member}
+
+    fleet.deregister("web", member)
+    box.run(29)
+    assert attachment_states(box, "app") == (["Removing"] if prolongs else [])
+    box.run(2)
+    assert attachment_states(box, "app") == []
+
+
+def test_a_target_from_outside_the_asg_never_prolongs_removing(start):
+    box, fleet = start(members_prolong_removing=True, drain_seconds=30)
+    serving(fleet)
+    fleet.detach("app", "web", traffic_source=True)
+    box.run(5)
+    fleet.register("web", *fleet.instances(1))
+    box.run(24)
+    assert attachment_states(box, "app") == ["Removing"]
+    box.run(2)
+    assert attachment_states(box, "app") == []
+
+
 @pytest.mark.parametrize("lists", [True, False])
 def test_whether_an_asg_lists_a_removing_group(start, lists):
     box, fleet = start(asg_lists_removing=lists)
