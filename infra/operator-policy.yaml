@@ -96,6 +96,14 @@ Resources:
             Resource:
               - Fn::ImportValue: !Sub "${Stack}-DeadLetterQueueArn"
               - Fn::ImportValue: !Sub "${Stack}-TopicArn"
+          # By tag, since CloudFormation shortens names, and the take-back function may not exist.
+          - Sid: DoctorReadsTheFunctions
+            Effect: Allow
+            Action: [lambda:GetFunction, lambda:ListTags]
+            Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
+            Condition:
+              StringEquals:
+                aws:ResourceTag/aws:cloudformation:stack-name: !Ref Stack
           - Sid: InvokeByHand
             Effect: Allow
             Action: lambda:InvokeFunction

@@ -3,6 +3,7 @@ import shlex
 import pytest
 
 from tests.cli.support import operator_writes
+from tests.stack import tour
 from tests.support import OPERATOR, RunningClock, entry, group_of_instances, protect, refuse
 
 
@@ -38,7 +39,7 @@ def option(check, name):
 @pytest.mark.usefixtures("installed")
 def test_a_new_stack_is_given_time_for_its_first_sweep(box, doctor):
     code, checks = doctor()
-    assert (code, states(checks)) == (0, {"heartbeat": "note", "sweep": "note"})
+    assert (code, states(checks)) == (0, dict.fromkeys(("heartbeat", "sweep", "history"), "note"))
     box.run(1000)
     assert doctor() == (0, {})
     assert operator_writes(box) == []
@@ -51,6 +52,7 @@ def test_a_bare_stack_gets_a_command_for_each_fault(box, cli):
     assert ran.code == 1
     rows = [line.split() for line in ran.out.splitlines()]
     assert [row[0] for row in rows if row[1:2] == ["failed"]] == ["trail", "manifests", "alerts"]
+    assert "a repair takes minutes" in " ".join(ran.out.split())
     assert "ParameterKey=CreateTrail,ParameterValue=true" in ran.out
     assert "ParameterKey=ReadOnly,UsePreviousValue=true" in ran.out
     assert "  retether snapshot --region us-east-1 > fleet.yaml && retether publish" in ran.out
@@ -108,7 +110,87 @@ def test_a_disabled_event_source_silences_the_heartbeat(box, doctor):
 def test_a_stack_that_never_sweeps_fails_once_it_is_no_longer_new(box, doctor):
     box.run(1000)
     code, checks = doctor()
-    assert (code, states(checks)) == (1, {"heartbeat": "failed", "sweep": "failed"})
+    expected = {"heartbeat": "failed", "sweep": "failed", "history": "note"}
+    assert (code, states(checks)) == (1, expected)
+
+
+@pytest.mark.usefixtures("installed")
+def test_history_that_the_worker_cannot_read(box, doctor):
+    hook = refuse(box, "LookupEvents", function="Worker")
+    box.run(300)
+    code, checks = doctor()
+    assert (code, states(checks)) == (1, {"history": "failed"})
+    assert "AccessDenied" in checks["history"]["detail"]
+    box.before_call.remove(hook)
+    box.run(300)
+    assert doctor() == (0, {})
+
+
+@pytest.mark.usefixtures("installed")
+def test_history_that_was_last_read_long_ago_is_not_called_fine(box, doctor):
+    box.run(300)
+    box.client("events").disable_rule(Name=box.resources["SweepSchedule"].name)
+    box.run(4600)
+    assert doctor()[1]["history"]["state"] == "note"
+
+
+@pytest.mark.usefixtures("installed")
+class TestTakeBack:
+    def alter(self, box, logical_id, change):
+        """Synthetic: the sandbox's functions cannot be edited."""
+        describe = box.gateway.answers["lambda", "GetFunction"]
+
+        def answer(call):
+            is_it = call.parameters["FunctionName"] == box.resources[logical_id].name
+            return change(describe(call)) if is_it else describe(call)
+
+        box.gateway.answers["lambda", "GetFunction"] = answer
+
+    @pytest.mark.options(parameters={"TakeBack": "false"})
+    def test_left_out_is_a_note(self, box, doctor):
+        box.run(300)
+        code, checks = doctor()
+        assert (code, states(checks)) == (0, {"take-back": "note"})
+
+    @pytest.mark.parametrize(
+        ("function", "answer", "says"),
+        [
+            ("TakeBackFunction", {"Concurrency": {"ReservedConcurrentExecutions": 0}}, "of 0"),
+            ("TakeBackFunction", {"Configuration": {"State": "Failed"}}, "has failed"),
+            ("Worker", {"Configuration": {"Environment": {"Variables": {}}}}, "The worker's"),
+        ],
+    )
+    def test_a_function_that_was_changed(self, box, doctor, function, answer, says):
+        self.alter(box, function, lambda found: found | answer)
+        code, checks = doctor()
+        assert (code, checks["take-back"]["state"]) == (1, "failed")
+        assert says in checks["take-back"]["detail"]
+
+    def test_variables_that_the_caller_cannot_decrypt_are_no_fault(self, box, doctor):
+        hidden = {"Environment": {"Error": {"ErrorCode": "AccessDeniedException"}}}
+        self.alter(box, "Worker", lambda found: {"Configuration": hidden})
+        assert "take-back" not in doctor()[1]
+
+    def test_a_function_that_is_gone(self, box, doctor):
+        refuse(box, "GetFunction", "ResourceNotFoundException")
+        assert "is gone" in doctor()[1]["take-back"]["detail"]
+
+    def test_a_worker_that_may_not_invoke_it(self, box, fleet, doctor):
+        hook = refuse(box, "Invoke", function="Worker")
+        tour.repair_wrongly(fleet, "web")
+        box.run(300)
+        code, checks = doctor()
+        assert (code, states(checks)) == (1, {"take-back": "failed"})
+        assert "lambda:InvokeFunction" in checks["take-back"]["fix"]
+        box.before_call.remove(hook)
+        box.run(60)
+        assert doctor() == (0, {})
+
+    def test_one_that_the_stop_switch_holds_up_is_no_fault(self, box, fleet, cli, doctor):
+        tour.repair_wrongly(fleet, "web")
+        cli("hold", "--all", "--for", "1h", "--reason", "freeze")
+        box.run(300)
+        assert states(doctor()[1]) == {"stop_switch": "note"}
 
 
 @pytest.mark.usefixtures("installed")
@@ -185,8 +267,12 @@ def test_the_stop_switch_and_read_only_are_notes(box, cli, doctor):
     [
         ("DescribeTrails", ["trail"]),
         ("GetObject", ["manifests"]),
-        ("GetItem", ["heartbeat", "sweep", "stop_switch"]),
-        ("ListStackResources", ["api_rule", "manifest_rule", "schedule", "event_source"]),
+        ("GetItem", ["heartbeat", "sweep", "history", "stop_switch"]),
+        (
+            "ListStackResources",
+            ["api_rule", "manifest_rule", "schedule", "event_source", "take-back"],
+        ),
+        ("GetFunction", ["take-back"]),
     ],
 )
 def test_a_denied_check_does_not_hide_the_others(box, doctor, operation, unknown):

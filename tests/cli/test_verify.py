@@ -9,7 +9,17 @@ from retether.operations.verify.report import Notebook
 from retether.sandbox.actors import BACKSTAGE
 from retether.sandbox.calls import Fault, Killed
 from tests.stack.iam import enforce, role_of
-from tests.support import OPERATOR, RunningClock, emails, entry, group_of_instances, protect, refuse
+from tests.support import (
+    OPERATOR,
+    RunningClock,
+    emails,
+    entry,
+    group_of_instances,
+    group_with_asg,
+    protect,
+    refuse,
+    writes,
+)
 
 DEFAULT_CHECKS = [
     "events",
@@ -18,6 +28,8 @@ DEFAULT_CHECKS = [
     "restored",
     "alerted",
     "held",
+    "taken_back",
+    "history",
     "event_keys",
     "sweep",
 ]
@@ -98,7 +110,11 @@ def test_a_sound_stack_is_proved_beside_a_fleet_that_it_leaves_alone(box, fleet,
 
     assert (ran.code, ran.json["status"]) == (0, "works")
     assert states(ran) == dict.fromkeys(DEFAULT_CHECKS, "ok")
-    assert seen(ran) == {"event_delay_seconds": 3, "event_keys": True}
+    found = seen(ran)
+    assert 120 <= found.pop("history_delay_seconds") <= 130
+    assert found == {"event_delay_seconds": 3, "event_keys": True}
+    removers = [c.function for c in writes(box) if c.operation == "DeregisterTargets"]
+    assert removers == ["TakeBackFunction"]
     assert fleet.registered("web") == set(web)
     assert operations(box).isdisjoint({"CreateLoadBalancer", "CreateAutoScalingGroup", "CreateVpc"})
     assert [("a test" in email) for email in emails(box)] == [True, True]
@@ -128,7 +144,41 @@ def test_a_region_with_no_vpc_gets_one_for_the_run(box, verify):
 
 def test_a_stack_too_new_to_have_swept_is_not_taken_to_sweep(verify):
     ran = verify()
-    assert (ran.code, states(ran)["sweep"]) == (0, "unproved")
+    assert (ran.code, states(ran)["sweep"], states(ran)["history"]) == (0, "unproved", "unproved")
+
+
+@pytest.mark.options(parameters={"TakeBack": "false"})
+def test_a_stack_that_does_not_take_back_is_not_asked_to(verify):
+    ran = verify()
+    assert (ran.code, states(ran)["taken_back"]) == (0, "unproved")
+
+
+@pytest.mark.options(history_delay_seconds=600)
+def test_it_waits_for_history_that_is_slow_and_throttled(box, verify):
+    until = box.clock.now() + 300
+    refuse(box, "LookupEvents", "ThrottlingException", by=OPERATOR, when=lambda c: c.at < until)
+    ran = verify()
+    assert (ran.code, states(ran)["history"]) == (0, "ok")
+    assert 600 <= seen(ran)["history_delay_seconds"] <= 610
+
+
+@pytest.mark.parametrize(
+    "selector", [{"tags": {"retether": "production"}}, {"name_prefix": "re"}], ids=["tag", "prefix"]
+)
+@pytest.mark.options(parameters={"WriteTag": "production"})
+def test_no_selector_of_the_users_matches_the_throwaway_asg(box, fleet, cli, run, selector):
+    group_with_asg(fleet, "web", "reports", tags={"retether": "production"})
+    protect(fleet, entry("web", asgs=[selector]))
+    # The run stops just after it has made its ASG, and cannot remove it.
+    refuse(box, "CreateListener")
+    refuse(box, "DeleteAutoScalingGroup")
+    run("--full")
+    assert len(account(box)["asgs"]) == 2
+
+    assert cli("audit", "web", "--format", "json").json["findings"] == []
+    cli("reconcile", "web", "--apply")
+    assert fleet.attached("web") == {"reports"}
+    box.calls.clear()  # The deleted groups' tags can no longer be read.
 
 
 @pytest.mark.parametrize(
@@ -167,6 +217,7 @@ def test_each_call_waits_for_aws_to_hear_of_a_new_resource(box, verify):
             raise Fault(codes[call.operation])
 
     box.before_call.append(refuse_at_first)
+    box.run(300)
 
     ran = verify("--full")
 
@@ -249,23 +300,55 @@ class TestAFaultIsNamed:
 
     def test_a_worker_that_ignores_holds(self, verify, monkeypatch):
         monkeypatch.setattr("retether.core.rules.decide.HOLD_RULES", ())
-        self.fails(verify(), "held", "was undone")
+        self.fails(verify(), "held", "did not hold")
+
+    @pytest.mark.parametrize(
+        ("operation", "function"), [("Invoke", "Worker"), ("DeregisterTargets", "TakeBackFunction")]
+    )
+    def test_taking_back_that_is_denied(self, box, verify, operation, function):
+        refuse(box, operation, function=function)
+        self.fails(verify(), "taken_back", "asked in vain")
+
+    @pytest.mark.options(history_delay_seconds=1200)
+    def test_history_that_is_too_far_behind(self, verify):
+        self.fails(verify(), "history", "did not show a removal in 15 minutes")
+
+    def test_history_that_the_worker_may_not_read(self, box, verify):
+        refuse(box, "LookupEvents", function="Worker")
+        box.run(300)
+        self.fails(verify(), "history", "The worker cannot read")
+
+    def test_history_that_names_another_caller(self, box, verify):
+        look_up = box.gateway.answers["cloudtrail", "LookupEvents"]
+
+        def without_the_agent(call):
+            found = look_up(call)
+            for event in found["Events"]:
+                event["CloudTrailEvent"] = event["CloudTrailEvent"].replace("Terraform/", "")
+            return found
+
+        box.gateway.answers["cloudtrail", "LookupEvents"] = without_the_agent
+        self.fails(verify(), "history", "differ")
 
 
 @pytest.mark.options(parameters={"ReadOnly": "true"})
-def test_under_read_only_it_says_what_it_could_not_prove(verify):
+def test_under_read_only_it_says_what_it_could_not_prove(box, verify):
+    box.run(300)
     ran = verify("--full")
     assert ran.code == 0
     assert [name for name, state in states(ran).items() if state != "ok"] == [
         "restored",
+        "taken_back",
         "attached",
     ]
-    assert ran.out.count("The stack is ReadOnly") == 2
+    assert ran.out.count("The stack is ReadOnly") == 3
 
 
 @pytest.mark.options(parameters={"WriteTag": "production"})
 def test_it_works_under_a_write_tag(box, verify):
-    enforce(box, box.functions["Worker"].actor, role_of(box, "Worker"))
+    for function in ("Worker", "TakeBackFunction"):
+        enforce(box, box.functions[function].actor, role_of(box, function))
+    box.run(300)
     ran = verify("--full")
     assert (ran.code, set(states(ran).values())) == (0, {"ok"})
     box.calls.clear()  # Their tags can no longer be read, and they were checked as they were made.
@@ -299,19 +382,23 @@ USUAL = {
         {"write_during_drain": "lost", "attach_while_removing": "fails", "drain_seconds": 90},
         {"write_during_drain": "fails", "asg_lists_removing": True, "event_delay_seconds": 20},
         {"legacy_calls_see_traffic_sources": False, "healthy_after_seconds": 25},
+        {"members_prolong_removing": True},
     ],
     ids=str,
 )
-def test_the_full_run_reports_each_of_the_sandboxs_switches(verify, options):
+def test_the_full_run_reports_each_of_the_sandboxs_switches(box, verify, options):
     answer = options.get("write_during_drain", "works")
     implied = {"attach_while_removing": answer, "address_during_drain": answer}
+    implied["members_prolong_removing"] = False if answer == "works" else None
     expected = USUAL | implied | options
+    box.run(300)
 
     ran = verify("--full")
 
     assert (ran.code, set(states(ran).values())) == (0, {"ok"})
     assert {key: seen(ran)[key] for key in expected} == expected
-    assert seen(ran)["direct_member_stays"] is (True if answer == "works" else None)
+    could_tell = expected["members_prolong_removing"] is False
+    assert seen(ran)["direct_member_stays"] is (True if could_tell else None)
     differing = [each["key"] for each in ran.json["assumptions"] if each["agrees"] is False]
     assert differing == (["drain_seconds"] if "drain_seconds" in options else [])
 

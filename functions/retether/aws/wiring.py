@@ -1,15 +1,25 @@
 """Reads the state of the parts that carry events to the worker, and alerts away from it."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 from retether.aws.failures import ignoring
 from retether.aws.session import Aws
-from retether.aws.throwaway.things import OWN_NAME
+from retether.core.model.throwaway import THROWAWAY_NAME
 
 
 class Rule(Struct, frozen=True):
     enabled: bool
     has_target: bool
+
+
+class Function(Struct, frozen=True):
+    has_failed: bool
+    is_switched_off: bool
+    """Its reserved concurrency is 0, which is what the console's Throttle button sets."""
+    variables: Mapping[str, str] | None
+    """None if Lambda could not decrypt them for this caller."""
 
 
 class Subscriptions(Struct, frozen=True):
@@ -26,6 +36,18 @@ def read_rule(aws: Aws, name: str) -> Rule | None:
         state = aws.events.describe_rule(Name=name)["State"]
         targets = aws.events.list_targets_by_rule(Rule=name)["Targets"]
         return Rule(state != "DISABLED", bool(targets))
+    return None
+
+
+def read_function(aws: Aws, name: str) -> Function | None:
+    with ignoring("ResourceNotFoundException"):
+        found = aws.lambda_.get_function(FunctionName=name)
+        environment = found["Configuration"].get("Environment", {})
+        return Function(
+            found["Configuration"].get("State") == "Failed",
+            found.get("Concurrency", {}).get("ReservedConcurrentExecutions") == 0,
+            None if "Error" in environment else environment.get("Variables", {}),
+        )
     return None
 
 
@@ -51,7 +73,7 @@ def count_subscriptions(aws: Aws, topic: str) -> Subscriptions:
     arns = [
         each["SubscriptionArn"]
         for each in listed
-        if not (each["Protocol"] == "sqs" and OWN_NAME.match(each["Endpoint"].rpartition(":")[2]))
+        if each["Protocol"] != "sqs" or not THROWAWAY_NAME.match(each["Endpoint"].split(":")[-1])
     ]
     confirmed = sum(arn.startswith("arn:") for arn in arns)
     return Subscriptions(confirmed, arns.count("PendingConfirmation"), len(listed) - len(arns))

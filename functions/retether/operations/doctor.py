@@ -9,13 +9,16 @@ from retether.aws import wiring
 from retether.aws.bucket import ManifestBucket
 from retether.aws.session import Aws
 from retether.aws.stack import Stack, physical_ids
-from retether.aws.throwaway.things import OWN_NAME
 from retether.aws.trail import trail_is_logging
 from retether.core.commands import Destination
-from retether.core.records.stack import Controls, Pulse, SweepState
+from retether.core.model.reasons import Reason
+from retether.core.model.throwaway import THROWAWAY_NAME
+from retether.core.records.group import GroupRecord
+from retether.core.records.stack import Controls, HistoryReading, Pulse, SweepState
 from retether.core.text import count, duration, listing, timestamp
 from retether.errors import AwsError, RetetherError, SetupError
 from retether.operations.diagnosis import Diagnosis, DiagnosisState
+from retether.service.history import PROBE_SECONDS
 from retether.service.manifests import BucketManifests
 from retether.service.store import Store
 
@@ -23,11 +26,12 @@ SILENCE_SECONDS = 900
 """Three turns of the sweep's schedule."""
 
 _RULES = {
-    "api_rule": ("ApiCallRule", "removals wait for the sweep, and deliberate ones are undone"),
+    "api_rule": ("ApiCallRule", "repairs wait for a sweep and for CloudTrail's history"),
     "manifest_rule": ("ManifestRule", "a new manifest waits for the sweep"),
     "schedule": ("SweepSchedule", "no sweep runs"),
 }
 _MAPPING = "WorkerQueue"
+_TAKE_BACK_VARIABLE = "RETETHER_TAKE_BACK_FUNCTION"
 
 
 class Doctor:
@@ -52,6 +56,8 @@ class Doctor:
             "event_source": self._event_source,
             "heartbeat": self._heartbeat,
             "sweep": self._sweep,
+            "history": self._history,
+            "take-back": self._take_back,
             "dead_letters": self._dead_letters,
             "manifests": self._manifests,
             "alerts": self._alerts,
@@ -78,7 +84,10 @@ class Doctor:
     def _trail(self) -> Diagnosis:
         if trail_is_logging(self._aws):
             return Diagnosis(DiagnosisState.OK, "A trail logs management events.")
-        detail = "No trail logs management writes, so a person's removal looks like any other."
+        detail = (
+            "No trail logs management writes, so a repair takes minutes: "
+            "it waits for a sweep and for CloudTrail's history."
+        )
         stack = self._stack()
         if trail := self._resources.get("Trail"):
             start = self._cli("cloudtrail", "start-logging", "--name", trail)
@@ -139,13 +148,66 @@ class Doctor:
             return Diagnosis(
                 DiagnosisState.NOTE, f"The stack is new, and has yet to have its first {what}."
             )
-        try:
-            tail = self._cli("logs", "tail", self._resource(logs), "--since", "1h")
-        except RetetherError:
-            tail = None
-        return Diagnosis(
-            DiagnosisState.FAILED, detail if at else f"There has been no {what}.", fix, tail
-        )
+        detail = detail if at else f"There has been no {what}."
+        return Diagnosis(DiagnosisState.FAILED, detail, fix, self._tail(logs))
+
+    def _history(self) -> Diagnosis:
+        """By the worker's own last attempt, since its rights are not the caller's."""
+        reading = self._store().stack_record(HistoryReading).value
+        if reading.error:
+            return Diagnosis(
+                DiagnosisState.FAILED,
+                "The worker cannot read CloudTrail's history, so a link whose event is lost "
+                f"stays out. {reading.error}",
+                "Allow the worker's role cloudtrail:LookupEvents, also in any service control "
+                "policy. It tries again after each sweep.",
+            )
+        if not reading.tried_at:
+            detail = "The worker has yet to try CloudTrail's history. It does after a sweep."
+            return Diagnosis(DiagnosisState.NOTE, detail)
+        age = max(0, self._aws.clock.now() - reading.tried_at)
+        detail = f"The worker last read CloudTrail's history {duration(age)} ago."
+        if age > PROBE_SECONDS + SILENCE_SECONDS:
+            fix = "It tries every hour, on a heartbeat. Mend that if it fails."
+            return Diagnosis(DiagnosisState.NOTE, detail, fix)
+        return Diagnosis(DiagnosisState.OK, detail)
+
+    def _take_back(self) -> Diagnosis:
+        if self._stack().read_only:
+            return Diagnosis(DiagnosisState.OK, "A ReadOnly stack has no repairs to take back.")
+        if not self._stack().takes_back:
+            return Diagnosis(
+                DiagnosisState.NOTE,
+                "The stack cannot take a wrong repair back. It alerts, with the command.",
+                "Deploy with TakeBack=true to let it.",
+            )
+        name, harm = self._resource("TakeBackFunction"), "so a wrong repair stays in place"
+        function = wiring.read_function(self._aws, name)
+        if function is None or function.has_failed:
+            return self._drifted(f"{name} {'has failed' if function else 'is gone'}, {harm}.")
+        if function.is_switched_off:
+            return Diagnosis(
+                DiagnosisState.FAILED,
+                f"{name} has a reserved concurrency of 0, {harm}.",
+                "Remove that limit.",
+                self._cli("lambda", "delete-function-concurrency", "--function-name", name),
+            )
+        worker = wiring.read_function(self._aws, self._resource("Worker"))
+        variables = worker.variables if worker else {}
+        if variables is not None and variables.get(_TAKE_BACK_VARIABLE) != name:
+            return self._drifted(f"The worker's {_TAKE_BACK_VARIABLE} is not {name}, {harm}.")
+        # A denial by any policy, of the invocation or of the removal, shows only once it is tried.
+        records = (stored.value for stored in self._store().group_records().values())
+        if stuck := sorted(each.group.name for each in records if _taking_back_fails(each)):
+            return Diagnosis(
+                DiagnosisState.FAILED,
+                f"The worker has asked in vain for a repair to be taken back in {listing(stuck)}.",
+                f"Read the log of {name}. If it has not run, allow the worker's role "
+                "lambda:InvokeFunction on it.",
+                self._tail("TakeBackFunctionLogs"),
+            )
+        detail = f"{name} is enabled, and no request of the worker's to it is overdue."
+        return Diagnosis(DiagnosisState.OK, detail)
 
     def _dead_letters(self) -> Diagnosis:
         url = self._stack().output("DeadLetterQueueUrl")
@@ -171,7 +233,9 @@ class Doctor:
                 "Correct the faults that this lists, and publish again.",
                 self._retether("manifests"),
             )
-        groups = {entry.group for entry in desired.entries() if not OWN_NAME.match(entry.source)}
+        groups = {
+            entry.group for entry in desired.entries() if not THROWAWAY_NAME.match(entry.source)
+        }
         if not groups:
             return Diagnosis(
                 DiagnosisState.FAILED,
@@ -205,7 +269,9 @@ class Doctor:
     def _leftovers(self) -> Diagnosis:
         aws, stack = self._aws, self._stack()
         manifests = ManifestBucket(aws, stack.output("Bucket")).list()
-        left = [f"the manifest {each.name}" for each in manifests if OWN_NAME.match(each.name)]
+        left = [
+            f"the manifest {each.name}" for each in manifests if THROWAWAY_NAME.match(each.name)
+        ]
         if throwaway := wiring.count_subscriptions(aws, stack.output("TopicArn")).throwaway:
             left.append(count(throwaway, "subscription"))
         if not left:
@@ -252,11 +318,23 @@ class Doctor:
             )
         return self._resources[logical_id]
 
+    def _tail(self, logs: str) -> str | None:
+        try:
+            return self._cli("logs", "tail", self._resource(logs), "--since", "1h")
+        except RetetherError:
+            return None
+
     def _cli(self, *words: str) -> str:
         return str(self._account.command("aws", *words))
 
     def _retether(self, *words: str) -> str:
         return str(replace(self._account, stack=self._stack().name).command("retether", *words))
+
+
+def _taking_back_fails(record: GroupRecord) -> bool:
+    """A wrong repair that the worker may not take back has the same reason, but no doubt."""
+    is_asking = any(state.ours and state.ours.doubt for state in record.links.values())
+    return is_asking and any(each.reason is Reason.WRONGLY_RESTORED for each in record.findings)
 
 
 def _attempt(check: Callable[[], Diagnosis]) -> Diagnosis:

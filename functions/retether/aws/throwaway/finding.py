@@ -8,7 +8,8 @@ from retether.aws.failures import ignoring
 from retether.aws.groups.target_groups import TargetGroups
 from retether.aws.session import Aws
 from retether.aws.stack import Stack
-from retether.aws.throwaway.things import OWN_NAME, PREFIX, TAG, Thing, ThingKind
+from retether.aws.throwaway.things import TAG, Thing, ThingKind
+from retether.core.model.throwaway import THROWAWAY_NAME, THROWAWAY_PREFIX
 
 _GONE_MEANWHILE = (
     *("AWS.SimpleQueueService.NonExistentQueue", "QueueDoesNotExist"),
@@ -20,11 +21,13 @@ def find_things(aws: Aws, stack: Stack) -> set[Thing]:
     """Those of every run that has verified this stack."""
     finders = (_in_the_stack, _taps, _in_elb, _in_ec2)
     found = (thing for finder in finders for thing in finder(aws, stack))
-    return {thing for thing in found if OWN_NAME.match(thing.name)}
+    return {thing for thing in found if THROWAWAY_NAME.match(thing.name)}
 
 
 def _in_the_stack(aws: Aws, stack: Stack) -> Iterator[Thing]:
-    versions = aws.s3.list_object_versions(Bucket=stack.output("Bucket"), Prefix=MANIFESTS + PREFIX)
+    versions = aws.s3.list_object_versions(
+        Bucket=stack.output("Bucket"), Prefix=MANIFESTS + THROWAWAY_PREFIX
+    )
     for version in (*versions.get("Versions", ()), *versions.get("DeleteMarkers", ())):
         yield Thing(ThingKind.MANIFEST, version["Key"].removeprefix(MANIFESTS), version["Key"])
     paginator = aws.sns.get_paginator("list_subscriptions_by_topic")
@@ -36,12 +39,12 @@ def _in_the_stack(aws: Aws, stack: Stack) -> Iterator[Thing]:
 
 
 def _taps(aws: Aws, stack: Stack) -> Iterator[Thing]:
-    for rule in aws.events.list_rules(NamePrefix=PREFIX)["Rules"]:
+    for rule in aws.events.list_rules(NamePrefix=THROWAWAY_PREFIX)["Rules"]:
         with ignoring(*_GONE_MEANWHILE):
             tags = aws.events.list_tags_for_resource(ResourceARN=rule["Arn"])["Tags"]
             if _tag(tags, TAG) == stack.name:
                 yield Thing(ThingKind.RULE, rule["Name"], rule["Name"])
-    for url in aws.sqs.list_queues(QueueNamePrefix=PREFIX).get("QueueUrls", ()):
+    for url in aws.sqs.list_queues(QueueNamePrefix=THROWAWAY_PREFIX).get("QueueUrls", ()):
         with ignoring(*_GONE_MEANWHILE):
             if aws.sqs.list_queue_tags(QueueUrl=url).get("Tags", {}).get(TAG) == stack.name:
                 yield Thing(ThingKind.QUEUE, url.rpartition("/")[2], url)
@@ -59,7 +62,7 @@ def _in_elb(aws: Aws, stack: Stack) -> Iterator[Thing]:
     ]
     for thing in candidates:
         with ignoring(*_GONE_MEANWHILE):
-            if OWN_NAME.match(thing.name):
+            if THROWAWAY_NAME.match(thing.name):
                 tags = groups.read_tags([thing.id]).get(thing.id, {})
                 yield from [thing] if tags.get(TAG) == stack.name else ()
 

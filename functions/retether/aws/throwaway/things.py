@@ -1,13 +1,9 @@
-"""How a throwaway resource is named and recognised."""
+"""The kinds of throwaway resource, and the tag that marks each."""
 
-import re
 from enum import StrEnum
 
 from msgspec import Struct
 
-PREFIX = "retether-verify-"
-OWN_NAME = re.compile(rf"{PREFIX}[0-9a-f]{{6}}\b")
-"""Every name starts with the prefix and the id of its run."""
 TAG = "retether:verify"
 """Its value is the name of the stack that was being verified."""
 

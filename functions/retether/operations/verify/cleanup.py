@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from retether.aws.session import Aws
 from retether.aws.stack import Stack
 from retether.aws.throwaway.removing import try_to_remove
-from retether.aws.throwaway.things import OWN_NAME, Thing, ThingKind
+from retether.aws.throwaway.things import Thing, ThingKind
+from retether.core.model.throwaway import THROWAWAY_NAME
 from retether.core.text import duration
 from retether.errors import RetetherError
 from retether.service.store import Store
@@ -73,7 +74,7 @@ class CleanUp:
         self._aws.clock.sleep_until(self._aws.clock.now() + _WORKER_SECONDS)
         try:
             self._store.forget_groups(
-                lambda name: bool(OWN_NAME.match(name)) and name.startswith(prefix)
+                lambda name: bool(THROWAWAY_NAME.match(name)) and name.startswith(prefix)
             )
         except RetetherError as error:
             self._records_problem = f"records in the stack's table: {error}"

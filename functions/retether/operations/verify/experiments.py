@@ -131,7 +131,7 @@ class Experiments:
         detach()
         began = bench.clock.now()
         self._await_out(group, member)
-        keys = ("direct_member_stays", "direct_member_prolongs_removing")
+        keys = ("direct_member_stays", "members_prolong_removing")
         if not (bench.is_draining(group, attachment) and self._registers_now(group, member)):
             for key in keys:
                 self._saw(key, None, "The member could not be registered during Removing.")
@@ -145,6 +145,10 @@ class Experiments:
         self._saw(keys[1], took > undisturbed + PROLONGED_SECONDS, note)
         left = bench.wait_for(lambda: not bench.is_in(group, member), WATCH_SECONDS / 2)
         self._saw(keys[0], not left if ended else None, "" if ended else note)
+        if not ended:
+            # Left in Removing, the attachment might hold up the ASG's deletion.
+            self._groups.deregister(group, [WantedTarget(member)])
+            self._await_drained(group, attachment)
 
     def _register_during_drain(self, key: str, group: GroupInfo, link: Link) -> None:
         self._groups.deregister(group, [WantedTarget(link)])

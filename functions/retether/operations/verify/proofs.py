@@ -1,11 +1,13 @@
-"""The checks that an installation works: a tool's removal is restored, and a person's is held."""
+"""The checks that an installation restores, holds, takes back and can read the history."""
 
 import json
+from collections.abc import Mapping
 from functools import partial
 from typing import NoReturn
 
 from retether.aws import ec2
 from retether.aws.groups.target_groups import TargetGroups
+from retether.aws.history import history_pages
 from retether.aws.throwaway.probing import any_vpc
 from retether.core.model.callers import Tool
 from retether.core.model.calls import Action, Call
@@ -15,15 +17,26 @@ from retether.core.model.links import Link
 from retether.core.model.live import GroupInfo
 from retether.core.model.reasons import Outcome, Reason
 from retether.core.records.group import GroupRecord
+from retether.core.records.incident import Step
 from retether.core.text import duration
-from retether.errors import RetetherError
+from retether.core.timing import CLOUDTRAIL_DELAY_SECONDS
+from retether.errors import AwsError, RetetherError
+from retether.events.cloudtrail import ApiEvent, parse_record
 from retether.operations.diagnosis import Diagnosis, DiagnosisState
 from retether.operations.doctor import Doctor
-from retether.operations.verify.bench import DRAIN_PATIENCE_SECONDS, EVENT_PATIENCE_SECONDS, Bench
+from retether.operations.verify.bench import (
+    DRAIN_PATIENCE_SECONDS,
+    EVENT_PATIENCE_SECONDS,
+    Bench,
+    wait_for,
+)
 from retether.operations.verify.report import LONGEST_EVENT_DELAY_SECONDS, CheckState
 from retether.operations.verify.tap import Tap, event_pattern
 
-CHECKS = ["events", "manifest", "tool_heard", "restored", "alerted", "held", "event_keys", "sweep"]
+CHECKS = [
+    *("events", "manifest", "tool_heard", "restored", "alerted", "held", "taken_back"),
+    *("history", "event_keys", "sweep"),
+]
 ATTACH_CHECK = "attached"
 OWNER = "retether verify (a test: no action is needed)"
 
@@ -59,13 +72,14 @@ class Proofs:
         )
         self._register_until_heard([dropped, pulled], target)
         listed = {"id": target.link.id, "port": _OTHER_PORT, "availability_zone": "all"}
-        self._publish("targets", [dropped, pulled], {"targets": [listed]})
+        wanted = {"targets": [listed]}
+        self._protect("targets", [dropped, pulled], wanted, target.link)
         self._passed("manifest", "The worker took up a new manifest.")
 
         bench.tell("Removing a target as Terraform would.")
         began = bench.clock.now()
         TargetGroups(bench.as_tool).deregister(dropped, [target])
-        self._await_removal("tool_heard", dropped, Tool.TERRAFORM)
+        removal = self._await_removal("tool_heard", dropped, Tool.TERRAFORM)
         self._passed("tool_heard", "The worker heard of the removal, and took it for Terraform's.")
         self._await_repair("restored", dropped, target.link, began)
         if not bench.wait_for(
@@ -79,6 +93,15 @@ class Proofs:
         self._await_removal("held", pulled, Tool.AWS_CLI)
         self._watch_hold(pulled, target.link)
 
+        if bench.stack.takes_back:
+            bench.tell("Dropping the restored target from the manifest.")
+            self._publish("targets", [_entry(dropped, {"targets": []}), _entry(pulled, wanted)])
+            self._await_taking_back(dropped, target.link)
+        else:
+            why = "is ReadOnly" if bench.stack.read_only else "has no function to take back"
+            bench.notebook.checked("taken_back", CheckState.UNPROVED, f"The stack {why}.")
+        self._prove_history(dropped, removal)
+
     def prove_attachment(self, group: GroupInfo, asg: str) -> None:
         bench, link = self._bench, Link.attachment(asg)
         bench.tell("Detaching the ASG as Terraform would.")
@@ -86,7 +109,7 @@ class Proofs:
         if not bench.wait_for(lambda: bench.is_in(group, link), DRAIN_PATIENCE_SECONDS):
             raise RetetherError("Auto Scaling did not finish an attach.")
         # A group that no load balancer uses would otherwise wait ten minutes for its ASG.
-        self._publish("asg", [group], {"auto_scaling_groups": [asg], "settle_seconds": 0})
+        self._protect("asg", [group], {"auto_scaling_groups": [asg], "settle_seconds": 0}, link)
         began = bench.clock.now()
         TargetGroups(bench.as_tool).detach(group, asg)
         self._await_removal(ATTACH_CHECK, group, Tool.TERRAFORM)
@@ -106,8 +129,7 @@ class Proofs:
         if delay > LONGEST_EVENT_DELAY_SECONDS:
             self._fail(
                 "events",
-                f"An event took {duration(delay)}. A person's removal can be undone before its "
-                "event comes, unless settle_seconds is at least a quarter of that.",
+                f"An event took {duration(delay)}, and an outage would last that much longer.",
             )
         self._passed("events", f"API events reach EventBridge within {duration(delay + 1)}.")
 
@@ -133,25 +155,33 @@ class Proofs:
                 return
         self._fail(
             "events",
-            f"No API event reached EventBridge in {duration(EVENT_PATIENCE_SECONDS)}, so only the "
-            "sweep repairs, and a person's removal looks like any other.",
+            f"No API event reached EventBridge in {duration(EVENT_PATIENCE_SECONDS)}, so every "
+            "repair is slow.",
             "trail",
             otherwise="A trail is logging, so CloudTrail's events are being lost or are very late.",
         )
 
-    def _publish(self, suffix: str, groups: list[GroupInfo], wanted: dict[str, object]) -> None:
+    def _publish(self, suffix: str, entries: list[dict[str, object]]) -> None:
         bench = self._bench
-        entries = [{"name": info.group.name, **wanted} for info in groups]
         manifest = {"version": 1, "mode": "enforce", "owner": OWNER, "target_groups": entries}
         bench.maker.manifest(bench.stack.output("Bucket"), suffix, json.dumps(manifest))
+
+    def _protect(
+        self, suffix: str, groups: list[GroupInfo], wanted: Mapping[str, object], link: Link
+    ) -> None:
+        """Returns once the worker has seen the link in place, which a repair may depend on."""
+        bench = self._bench
+        # A worker that read too early would not look again before the next sweep.
+        bench.wait_for(lambda: all(bench.is_in(g, link) for g in groups), EVENT_PATIENCE_SECONDS)
+        self._publish(suffix, [_entry(group, wanted) for group in groups])
         if not bench.wait_for(
-            lambda: all(self._record_of(info).entry_digest for info in groups),
+            lambda: all(link.key in self._record_of(group).in_place for group in groups),
             EVENT_PATIENCE_SECONDS,
         ):
             detail = f"The worker did not take up a manifest in {duration(EVENT_PATIENCE_SECONDS)}."
             self._fail("manifest", detail, "manifest_rule", "event_source")
 
-    def _await_removal(self, check: str, group: GroupInfo, tool: Tool) -> None:
+    def _await_removal(self, check: str, group: GroupInfo, tool: Tool) -> Call:
         removal = self._bench.wait_for(lambda: self._removal(group), EVENT_PATIENCE_SECONDS)
         # A fault in the event's keys would be the cause of whatever else is wrong.
         self.judge_events()
@@ -162,6 +192,7 @@ class Proofs:
             self._fail(
                 check, f"The worker took {tool} for {removal.caller.tool}. Please report this."
             )
+        return removal
 
     def _await_repair(self, check: str, group: GroupInfo, link: Link, began: float) -> None:
         bench = self._bench
@@ -202,12 +233,62 @@ class Proofs:
             return bool(incident and incident.repairs)
 
         if bench.wait_for(was_written, watch) or bench.is_in(group, link):
-            self._fail("held", "A person's removal was undone. Please report this.")
+            self._fail("held", "The worker did not hold a person's removal. Please report this.")
         finding = self._finding(group)
         if not (finding and finding.reason is Reason.DELIBERATE_REMOVAL):
             why = finding.reason if finding else "no gap"
             self._fail("held", f"The worker saw {why}, and no hold. Please report this.")
         self._passed("held", f"A person's removal was held, and still out {duration(watch)} later.")
+
+    def _await_taking_back(self, group: GroupInfo, link: Link) -> None:
+        bench, began = self._bench, self._bench.clock.now()
+
+        def is_on_record() -> bool:
+            incident = self._record_of(group).incident
+            return bool(incident and any(m.step is Step.TAKEN_BACK for m in incident.timeline))
+
+        is_out = bench.wait_for(lambda: not bench.is_in(group, link), REPAIR_PATIENCE_SECONDS)
+        took = duration(bench.clock.now() - began)
+        if not is_out:
+            detail = f"A repair that the manifest no longer lists was not taken back in {took}."
+            self._fail("taken_back", detail, "take-back", "manifest_rule")
+        if not bench.wait_for(is_on_record, EVENT_PATIENCE_SECONDS):
+            detail = "The target went, but the worker has no record of taking it back."
+            self._fail("taken_back", detail, "event_source")
+        self._passed("taken_back", f"The repair was taken back, {took} after the manifest changed.")
+
+    def _prove_history(self, group: GroupInfo, removal: Call) -> None:
+        bench = self._bench
+        bench.tell("Waiting for CloudTrail's history to show the first removal.")
+        patience = removal.at + CLOUDTRAIL_DELAY_SECONDS - bench.clock.now()
+        shown = wait_for(bench.clock, lambda: self._in_history(removal), patience, _REPEAT_SECONDS)
+        delay = round(bench.clock.now() - removal.at)
+        if shown is None:
+            bench.notebook.saw("history_delay_seconds", None, f"Over {duration(delay)}.")
+            detail = f"CloudTrail's history did not show a removal in {duration(delay)}."
+            self._fail("history", f"{detail} Try again, and please report it if it recurs.")
+        bench.notebook.saw("history_delay_seconds", delay, "It may have shown sooner.")
+        if group.group not in shown.groups or shown.call.caller != removal.caller:
+            detail = "CloudTrail's history and the event differ on a removal. Please report this."
+            self._fail("history", detail)
+        # That was read with the caller's rights. The worker has its own.
+        (worker,) = self._diagnose("history")
+        if worker.state is DiagnosisState.FAILED:
+            self._fail("history", f"{worker.detail} {_SEE_DOCTOR}")
+        state = CheckState.OK if worker.state is DiagnosisState.OK else CheckState.UNPROVED
+        detail = f"The history showed the removal within {duration(delay)}. {worker.detail}"
+        bench.notebook.checked("history", state, detail)
+
+    def _in_history(self, call: Call) -> ApiEvent | None:
+        """Read and parsed as the worker does it."""
+        try:
+            pages = list(history_pages(self._bench.aws, call.name, call.at - 1, call.at + 1))
+        except AwsError as error:
+            if error.passing:
+                return None  # The whole account shares two calls a second.
+            raise
+        events = (parse_record(record) for page in pages for record in page.records)
+        return next((event for event in events if event and event.call.id == call.id), None)
 
     def _record_of(self, group: GroupInfo) -> GroupRecord:
         return self._bench.store.group_record(group.group).value
@@ -246,3 +327,7 @@ class Proofs:
             detail = f"{detail} {cause}"
         bench.notebook.checked(check, CheckState.FAILED, detail)
         raise CheckFailedError
+
+
+def _entry(group: GroupInfo, wanted: Mapping[str, object]) -> dict[str, object]:
+    return {"name": group.group.name, **wanted}

@@ -11,6 +11,7 @@ from msgspec import Struct
 from retether import __version__
 from retether.core.model.desired import DEFAULT_SETTLE_SECONDS
 from retether.core.rules.waits import EVENT_WAIT_IN_SETTLE_TIMES
+from retether.core.timing import CLOUDTRAIL_DELAY_SECONDS
 
 LONGEST_EVENT_DELAY_SECONDS = EVENT_WAIT_IN_SETTLE_TIMES * DEFAULT_SETTLE_SECONDS
 DRAIN_SECONDS = 40
@@ -67,6 +68,10 @@ _ASSUMPTIONS = {
         lambda seen: seen <= LONGEST_EVENT_DELAY_SECONDS,
     ),
     "event_keys": _Assumption("An event has the API's keys, each with a small first letter", bool),
+    "history_delay_seconds": _Assumption(
+        f"CloudTrail's history shows a call within {CLOUDTRAIL_DELAY_SECONDS} seconds",
+        lambda seen: seen <= CLOUDTRAIL_DELAY_SECONDS,
+    ),
     "auto_scaling_is_named": _Assumption("Auto Scaling's own calls carry its name", bool),
     "healthy_after_seconds": _Assumption("A new target takes some time to be healthy"),
     "drain_seconds": _Assumption(
@@ -90,11 +95,12 @@ _ASSUMPTIONS = {
     "direct_member_stays": _Assumption(
         "A member that is registered during Removing stays when that ends", bool
     ),
-    "direct_member_prolongs_removing": _Assumption(
+    "members_prolong_removing": _Assumption(
         "Registering a member during Removing may or may not prolong it"
     ),
 }
-FULL_ONLY = [key for key in _ASSUMPTIONS if not key.startswith("event_")]
+ALWAYS_MEASURED = ["event_delay_seconds", "event_keys", "history_delay_seconds"]
+FULL_ONLY = [key for key in _ASSUMPTIONS if key not in ALWAYS_MEASURED]
 
 _HEX = "[0-9a-fA-F]{1,4}"
 _IPV6 = rf"({_HEX}:){{7}}{_HEX}|({_HEX}(:{_HEX})*)?::({_HEX}(:{_HEX})*)?"

@@ -8,7 +8,8 @@ from retether.aws.session import Aws
 from retether.aws.stack import Stack
 from retether.aws.throwaway.finding import find_things
 from retether.aws.throwaway.making import INSTANCE_TYPE
-from retether.aws.throwaway.things import PREFIX, TAG
+from retether.aws.throwaway.things import TAG
+from retether.core.model.throwaway import THROWAWAY_PREFIX
 from retether.core.records.stack import Controls
 from retether.core.text import listing
 from retether.errors import RetetherError
@@ -17,7 +18,7 @@ from retether.operations.verify.cleanup import CleanUp
 from retether.operations.verify.experiments import Experiments
 from retether.operations.verify.interruptions import Interruptions
 from retether.operations.verify.proofs import ATTACH_CHECK, CHECKS, CheckFailedError, Proofs
-from retether.operations.verify.report import FULL_ONLY, Notebook, Verification
+from retether.operations.verify.report import ALWAYS_MEASURED, FULL_ONLY, Notebook, Verification
 from retether.service.store import Store
 
 
@@ -33,7 +34,7 @@ class Verifier:
         self._stack = stack
         self._store = store
         self._full = full
-        self._name = PREFIX + token_hex(3)
+        self._name = THROWAWAY_PREFIX + token_hex(3)
         self._leftovers = find_things(aws, stack)
 
     def plan(self) -> list[str]:
@@ -48,10 +49,13 @@ class Verifier:
             lines += [
                 "  a VPC with no gateway, an internal load balancer and five more target groups",
                 f"  an ASG of one {INSTANCE_TYPE} instance",
-                "It takes about 20 minutes, and costs under 0.10 USD at US prices.",
+                "It takes about 25 minutes, and costs under 0.10 USD at US prices.",
             ]
         else:
-            lines += ["It takes about 2 minutes. Nothing is billed by the hour: under 0.01 USD."]
+            lines += [
+                "It takes about 5 minutes, or up to 16 if CloudTrail's history is slow.",
+                "Nothing is billed by the hour: under 0.01 USD.",
+            ]
         lines += ["The stack's subscribers get real alerts about those groups, marked as a test."]
         if self._leftovers:
             names = listing(sorted(map(str, self._leftovers)), 20)
@@ -63,7 +67,7 @@ class Verifier:
         aws, stack, store = self._aws, self._stack, self._store
         notebook = Notebook(
             [*CHECKS, *([ATTACH_CHECK] if self._full else [])],
-            ["event_delay_seconds", "event_keys", *(FULL_ONLY if self._full else [])],
+            [*ALWAYS_MEASURED, *(FULL_ONLY if self._full else [])],
             stack.output("Bucket"),
         )
         bench = Bench(aws, stack, store, self._name, notebook, tell)
@@ -74,7 +78,7 @@ class Verifier:
                 with interruptions.before_the_clean_up(), suppress(CheckFailedError):
                     # A leftover may be stuck for good, so the run does not wait for it here.
                     clean_up.remove_what_can_go()
-                    clean_up.forget_records(PREFIX)
+                    clean_up.forget_records(THROWAWAY_PREFIX)
                     self._steps(bench)
             except RetetherError as error:
                 notebook.error = str(error)
@@ -91,7 +95,7 @@ class Verifier:
                 found = find_things(self._aws, self._stack)
                 clean_up.add(thing for thing in found if thing.name.startswith(self._name))
             clean_up.remove_all()
-            clean_up.forget_records(PREFIX if self._leftovers else self._name)
+            clean_up.forget_records(THROWAWAY_PREFIX if self._leftovers else self._name)
         finally:
             for thing in clean_up.left_behind():
                 bench.tell(f"Left behind, for the next run to remove: {thing}")
