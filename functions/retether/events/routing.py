@@ -34,7 +34,9 @@ class GroupNews(Struct):
         if is_evidence(call):
             self.calls.append(call)
         routine = call.caller.tool in (Tool.AUTO_SCALING, Tool.RETETHER)
-        self.prompted |= not (routine and call.action is Action.ADD)
+        # If taking back prompted a check, each check could prompt it again before reads caught up.
+        is_expected = (routine and call.action is Action.ADD) or call.caller.tool is Tool.TAKE_BACK
+        self.prompted |= not is_expected
 
     @property
     def hops(self) -> int:

@@ -9,12 +9,12 @@ from retether.aws import asgs, ec2
 from retether.aws.groups import deleted_among, groups_of
 from retether.aws.session import Aws
 from retether.core.evidence.known_asgs import entry_digest
-from retether.core.evidence.writes import links_in_our_care
+from retether.core.evidence.writes import links_in_our_care, own_links
 from retether.core.model.asg_index import AsgIndex
 from retether.core.model.desired import Entry
 from retether.core.model.gaps import Gap, applicable, find_gaps, matches_any, selects
 from retether.core.model.links import Group, Link, TargetType, target_type
-from retether.core.model.live import GroupInfo, Live
+from retether.core.model.live import Attachment, GroupInfo, Live
 from retether.core.records.group import GroupRecord
 
 
@@ -54,7 +54,19 @@ class Reader:
         if others:
             live = _with_warm_pools(self._with_asgs(live, others - names, entries), owners)
             gaps = find_gaps(entries, live)
-        return self._with_details(live, entries, gaps)
+        live = self._with_details(live, entries, gaps)
+        written_to = {ours.identifier for _, ours in own_links(record)} - {live.identifier}
+        return self._without_removing(live, live.deleted_groups | written_to)
+
+    def _without_removing(self, live: Live, deleted: Collection[str]) -> Live:
+        """An ASG may go on listing a deleted group that is already being detached from it."""
+        known = dict(live.asgs)
+        for identifier in deleted:
+            listing = [asg for asg in known.values() if identifier in asg.sources]
+            for name, state in asgs.read_attachments(self._aws, listing, identifier).items():
+                if state is Attachment.REMOVING:
+                    known[name] = replace(known[name], sources=known[name].sources - {identifier})
+        return replace(live, asgs=known)
 
     def _with_asgs(
         self, live: Live, names: set[str], entries: Sequence[Entry], written: Collection[str] = ()

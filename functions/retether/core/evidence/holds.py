@@ -111,7 +111,8 @@ def deliberate_holds(record: GroupRecord) -> list[tuple[Link, Call]]:
 
 
 def _unwanted(record: GroupRecord) -> set[str]:
-    return {each.subject for each in record.findings if each.reason is Reason.NO_LONGER_WANTED}
+    reasons = (Reason.NO_LONGER_WANTED, Reason.WRONGLY_RESTORED)
+    return {each.subject for each in record.findings if each.reason in reasons}
 
 
 def _covers(name: str | None, held: str | None) -> bool:

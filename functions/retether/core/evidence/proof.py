@@ -25,7 +25,9 @@ def evidence_on_record(gap: Gap, histories: Histories) -> Evidence | None:
     if any(call.caller.intent(gap.settings) is Intent.CHURN for call in removals):
         return Evidence.CHURN
     # A deliberate removal that does not hold the link is one that an operator has released.
-    if removals or state.released_gap is not None:
+    # Ending an operator's own hold is no reason to add a link that was never there.
+    was_there = state.seen_at or gap.kind is Kind.MEMBER
+    if removals or (was_there and state.released_gap is not None):
         return Evidence.RELEASE
     return Evidence.REPLACEMENT if state.replaced else None
 

@@ -70,8 +70,10 @@ class Swaps:
             for link in call.links
             if link.is_attachment == lost.is_attachment and self._stays_removed(link)
         }
-        # Once the manifest has caught up with an earlier swap, neither half of that one counts.
+        # A successor that was swapped out in its turn counts on neither side. Nor does an earlier
+        # swap, once the manifest has caught up with it.
         retired = {link for link in taken if not self._is_wanted(link)}
+        taken, retired = taken - (retired & added), retired - added
         adopted = {link for link in added & self._named if self._live.has(link)} - taken
         if len(adopted) >= len(retired):
             taken -= retired

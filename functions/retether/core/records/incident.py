@@ -121,4 +121,6 @@ class Incident(StoredStruct, frozen=True):
         parts = [f"{outcomes[outcome]:,} {outcome}" for outcome in Outcome if outcomes[outcome]]
         if self.findings and all(f.reason is Reason.OBSERVE_MODE for f in self.findings):
             parts = [f"would restore {len(self.findings):,}"]
+        taken_back = {s for m in self.timeline if m.step is Step.TAKEN_BACK for s in m.subjects}
+        parts += [f"{len(taken_back):,} taken back"] if taken_back else []
         return ("outage, " if self.was_outage else "") + (", ".join(parts) or "ended by itself")
