@@ -11,12 +11,14 @@ from retether.sandbox.actors import (
     KUBERNETES,
     SCRIPT,
     SYSTEMS_MANAGER,
+    TERRAFORM,
 )
 from tests.scenarios.support import (
     EVENT_DELAY,
     PAST_EVERY_WAIT,
     each_actor,
     group_of_addresses,
+    restoring,
     severities,
 )
 from tests.support import (
@@ -44,6 +46,18 @@ def test_29_a_failover_leaves_only_the_new_primary(box, fleet, registers_first):
     if not registers_first:
         box.run(20)
         fleet.register("web", new, by=SCRIPT)
+    box.run(PAST_EVERY_WAIT)
+
+    assert fleet.registered("web") == {new}
+    assert writes(box) == []
+
+
+def test_29_a_failover_by_a_caller_under_restore_ends_with_the_new_primary(box, fleet):
+    (old,), new = group_of_addresses(fleet, 1), fleet.address()
+    protect(fleet, entry("web", targets=[old]), **restoring(SCRIPT))
+
+    fleet.register("web", new, by=SCRIPT)
+    fleet.deregister("web", old, by=SCRIPT)
     box.run(PAST_EVERY_WAIT)
 
     assert fleet.registered("web") == {new}
@@ -170,6 +184,20 @@ def test_42_a_pull_that_is_spelt_in_another_way_is_held(box, fleet, classic, key
     assert fleet.registered("web") == {other}
     assert writes(box) == []
     assert list(reasons(box).values()) == ["deliberate_removal"]
+
+
+def test_42_an_unreadable_pull_is_not_undone_along_with_terraforms_churn(box, fleet):
+    pulled, other = instances = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=instances))
+
+    respell(box, "id", "targetId")
+    fleet.deregister("web", pulled, by=CONSOLE)
+    box.events.alter.clear()
+    box.run(30)
+    fleet.deregister("web", *instances, by=TERRAFORM)
+    box.run(PAST_EVERY_WAIT)
+
+    assert fleet.registered("web") == {other}
 
 
 @each_actor("puller", AWS_CLI, SCRIPT)

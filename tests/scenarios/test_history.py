@@ -62,11 +62,30 @@ def test_37_with_no_trail_an_outage_is_alerted_and_then_judged(box, fleet, remov
     box.events.calls.delay_seconds = 600
     fleet.detach("web-blue", "web", by=remover)
     box.run(SWEEP)
-    assert (severities(box), writes(box)) == (["critical"], [])
+    assert writes(box) == []
+    assert "outage" in emails(box)[severities(box).index("critical")]
+    assert any("no trail" in alert.subject for alert in box.alerts)
 
     box.run(PAST_EVERY_WAIT)
     assert fleet.attached("web") == attached
     assert bool(writes(box)) == bool(attached)
+
+
+@pytest.mark.parametrize("is_heard", [False, True], ids=["both-lost", "only-the-pull-lost"])
+def test_37_a_lost_pull_outranks_terraforms_later_removal(box, fleet, is_heard):
+    pulled, other = hosts = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=hosts))
+
+    box.events.calls.delay_seconds = HISTORY_DELAY
+    unheard(box, fleet.deregister, "web", pulled, by=CONSOLE)
+    box.run(60)
+    box.events.calls.delay_seconds, box.events.drop = 60, not is_heard
+    fleet.deregister("web", pulled, by=TERRAFORM)
+    box.events.drop = False
+    box.run(PAST_EVERY_WAIT + AFTER_DRAIN)
+
+    assert fleet.registered("web") == {other}
+    assert reasons(box) == {f"{pulled}:80": "deliberate_removal"}
 
 
 def test_what_aws_itself_lost_is_restored_once_history_has_caught_up(box, fleet):

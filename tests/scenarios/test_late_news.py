@@ -103,24 +103,32 @@ def test_a_pull_stands_while_its_event_waits_in_the_queue(box, fleet):
     assert_held(box, fleet, pulled)
 
 
-@pytest.mark.parametrize("service", ["s3", "elbv2", "dynamodb"])
-def test_a_pull_stands_though_a_service_is_down_when_it_is_heard_of(
-    box, fleet, cli, hosts, service
-):
+def take_down(box, service):
     def unavailable(call):
         if call.function and call.service == service:
             raise Fault("ServiceUnavailable", 503)
 
     box.before_call.append(unavailable)
+    return unavailable
+
+
+@pytest.mark.parametrize("service", ["s3", "elbv2", "dynamodb"])
+def test_a_pull_stands_though_a_service_is_down_when_it_is_heard_of(box, fleet, hosts, service):
+    outage = take_down(box, service)
     fleet.deregister("web", hosts[0], by=AWS_CLI)
-    box.run(60)
-    if service != "dynamodb":
-        (hold,) = cli("status", "--format", "json").json["holds"]
-        assert hold["by"] == AWS_CLI.arn
-    box.run(1140)
-    box.before_call.remove(unavailable)
+    box.run(1200)
+    box.before_call.remove(outage)
     box.run(PAST_EVERY_WAIT)
 
     assert writes(box) == []
     assert_held(box, fleet, hosts[0])
     assert any(AWS_CLI.arn in email for email in emails(box))
+
+
+@pytest.mark.parametrize("service", ["s3", "elbv2"])
+def test_status_shows_a_pull_that_no_check_has_followed_yet(box, fleet, cli, hosts, service):
+    take_down(box, service)
+    fleet.deregister("web", hosts[0], by=AWS_CLI)
+    box.run(60)
+
+    assert [hold["by"] for hold in cli("status", "--format", "json").json["holds"]] == [AWS_CLI.arn]

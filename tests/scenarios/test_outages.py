@@ -17,6 +17,7 @@ from tests.support import (
     findings,
     group_of_instances,
     group_with_asg,
+    manifest,
     protect,
     writes,
 )
@@ -57,6 +58,34 @@ def test_39_a_stack_that_cannot_take_back_does_not_fail_the_apply(box, fleet, pr
     wait_for_detach(box, "web-blue")
     box.run(60)
     assert fleet.attached("web") == {"web-blue"}
+
+
+@either_way_members_affect_removing
+@pytest.mark.parametrize(
+    "hitch",
+    [
+        pytest.param("long-drain", marks=pytest.mark.options(drain_seconds=1500)),
+        pytest.param("slow-auto-scaling", marks=pytest.mark.options(asg_lag_seconds=20)),
+        pytest.param("no-trail", marks=pytest.mark.options(trail=False)),
+        "file-removed",
+        "file-broken",
+        "asg-withdrawn",
+    ],
+)
+def test_39_the_detach_ends_whatever_else_happens(box, fleet, prolongs, hitch):
+    group_with_asg(fleet)
+    protect(fleet, entry("web", asgs=["web-blue"]))
+
+    fleet.detach("web-blue", "web", by=TERRAFORM, traffic_source=True)
+    box.run(10)
+    if hitch == "file-removed":
+        fleet.unpublish("fleet.yaml")
+    elif hitch == "file-broken":
+        fleet.publish("fleet.yaml", "version: [")
+    elif hitch == "asg-withdrawn":
+        fleet.publish("fleet.yaml", manifest(entry("web")))
+
+    wait_for_detach(box, "web-blue")
 
 
 @pytest.mark.parametrize("is_listed", [True, False])

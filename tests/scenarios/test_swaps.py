@@ -114,6 +114,35 @@ def test_a_swapped_target_ends_up_out_in_any_order(box, fleet, pause):
     assert bool(writes(box)) == (pause > 0)
 
 
+@pytest.mark.parametrize("lost", ["add", "removal", "both"])
+def test_a_swap_whose_events_are_lost_is_found_in_history(box, fleet, lost):
+    old, other = instances = group_of_instances(fleet)
+    (new,) = fleet.instances(1)
+    protect(fleet, entry("web", targets=instances))
+
+    box.events.drop = lost != "removal"
+    fleet.register("web", new, by=TERRAFORM)
+    box.run(600)
+    box.events.drop = lost != "add"
+    fleet.deregister("web", old, by=TERRAFORM)
+    box.events.drop = False
+    box.run(PAST_EVERY_WAIT + AFTER_DRAIN)
+
+    assert fleet.registered("web") == {new, other}
+
+
+def test_one_new_target_for_two_old_ones_is_no_swap(box, fleet, let_repair):
+    old, (new,) = group_of_instances(fleet), fleet.instances(1)
+    protect(fleet, entry("web", targets=old))
+
+    fleet.register("web", new, by=TERRAFORM)
+    fleet.deregister("web", *old, by=TERRAFORM)
+    let_repair(120)
+
+    assert fleet.registered("web") == {new, *old}
+    assert removals(box) == []
+
+
 def test_a_swap_is_taken_back_only_once_the_successor_is_healthy(box, fleet, let_repair):
     (old,), (new,) = group_of_instances(fleet, size=1), fleet.instances(1)
     protect(fleet, entry("web", targets=[old]))

@@ -58,21 +58,24 @@ def test_35_a_destroy_leaves_no_deleted_group_on_the_asg(box, fleet, classic, pa
     assert traffic_sources(box, "theirs") == {}
 
 
-@pytest.mark.parametrize("hitch", ["manifest-destroyed", "event-lost"])
+@pytest.mark.parametrize("hitch", ["manifest-destroyed", "event-lost", "name-reused"])
 def test_35_the_deleted_group_goes_whatever_else_the_destroy_does(box, fleet, let_repair, hitch):
     group_with_asg(fleet, asg="theirs")
     protect(fleet, entry("web", asgs=["theirs"]))
     fleet.detach("theirs", "web", by=TERRAFORM)
     let_repair(5)
+    deleted = fleet.identifier("web")
 
     if hitch == "manifest-destroyed":
         fleet.unpublish("fleet.yaml", by=TERRAFORM)
         box.run(5)
     box.events.drop = hitch == "event-lost"
     fleet.delete_group("web", by=TERRAFORM)
+    if hitch == "name-reused":
+        fleet.target_group("web", by=TERRAFORM)
     box.run(SWEEP + 60)
 
-    assert traffic_sources(box, "theirs") == {}
+    assert deleted not in traffic_sources(box, "theirs")
 
 
 @pytest.mark.parametrize("in_outage", [True, False])
@@ -133,6 +136,22 @@ def test_38_a_pulled_member_that_an_attach_brought_back_is_taken_back(box, fleet
 
     assert fleet.attached("web") == {"web-blue"}
     assert fleet.registered("web") == set(others)
+
+
+def test_38_a_host_that_the_person_has_put_back_stays(box, fleet):
+    pulled, *_ = hosts = group_of_instances(fleet, size=3)
+    protect(fleet, entry("web", targets=hosts))
+
+    box.events.delay = 600
+    fleet.deregister("web", pulled, by=CONSOLE)
+    box.events.delay = EVENT_DELAY
+    fleet.deregister("web", *hosts, by=TERRAFORM)
+    box.run(AFTER_DRAIN)
+    fleet.register("web", pulled, by=CONSOLE)
+    box.run(PAST_EVERY_WAIT)
+
+    assert fleet.registered("web") == set(hosts)
+    assert removals(box) == []
 
 
 def test_a_withdrawn_repair_is_taken_back_with_an_alert(box, fleet, repaired):
