@@ -12,7 +12,7 @@ from retether.core.model.gaps import Gap
 from retether.core.model.links import Link, TargetType, target_type
 from retether.core.model.live import Live
 from retether.core.model.reasons import Reason
-from retether.core.records.group import GroupRecord
+from retether.core.records.group import GroupRecord, LinkState
 from retether.core.records.incident import Moment, Step
 from retether.core.records.stack import Hold
 from retether.core.records.timeline import with_moment
@@ -95,18 +95,20 @@ def held_names(record: GroupRecord, now: float) -> list[str]:
 
 
 def deliberate_holds(record: GroupRecord) -> list[tuple[Link, Call]]:
-    """Each link that a deliberate removal holds, as of the latest check."""
+    """Each link that a deliberate removal holds."""
     histories = Histories(record)
 
-    def is_deliberate(call: Call) -> bool:
-        # A group that no manifest lists is not checked, so its holds are not noted.
-        return call.id in record.holding or (call.caller.is_one_off and not record.entry_digest)
+    def is_deliberate(call: Call, state: LinkState) -> bool:
+        # No check has judged it if no manifest lists the group, or if S3 or ELB has been down.
+        is_judged = call.id in state.spent or record.seen_at >= call.at + 1
+        is_judged |= state.missing_since is not None and state.missing_since >= call.at
+        return call.id in record.holding or (call.caller.is_one_off and not is_judged)
 
     return [
         (link, call)
         for link in histories.calls
         for call in histories[link].standing()[::-1]
-        if is_deliberate(call) and call.id not in histories[link].state.released
+        if is_deliberate(call, state := histories[link].state) and call.id not in state.released
     ]
 
 
