@@ -128,7 +128,10 @@ def test_audit_and_reconcile_against_an_unmodified_moto(tmp_path):
 
 @pytest.mark.parametrize(
     "switches",
-    [("--sweep-seconds", "0"), ("--drop-events", "--sweep-seconds", "1")],
+    [
+        ("--sweep-seconds", "0"),
+        ("--drop-events", "--sweep-seconds", "1", "--history-delay-seconds", "0"),
+    ],
     ids=["events", "sweep"],
 )
 def test_the_served_sandbox_heals_in_real_time(switches):
@@ -192,7 +195,8 @@ def test_the_demo_tells_its_story_and_writes_the_page(tmp_path):
     ran = retether("demo", "--page", tmp_path / "page.html")
 
     assert ran.returncode == 0
-    assert ran.stdout.count(" s  restored ") == 3
+    assert ran.stdout.count(" s  restored ") == 4
+    assert ran.stdout.count(" s  taken_back ") == 1
     assert "deliberate_removal" in ran.stdout
     assert "Subject: [retether] web: restored 1 link" in ran.stdout
     assert "ingress-v2" in (tmp_path / "page.html").read_text()

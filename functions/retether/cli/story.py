@@ -1,4 +1,4 @@
-"""The demo: four mishaps in the sandbox, and what the real stack does about each."""
+"""The demo: five mishaps in the sandbox, and what the real stack does about each."""
 
 import json
 from collections.abc import Callable, Iterator
@@ -40,7 +40,10 @@ target_groups:
       - name_prefix: ingress-
   - name: search
     targets: [{instances}]
+  - name: reports
+    targets: [{sole}]
 """
+_STEP_WIDTH = max(map(len, Step)) + 1
 _STYLES = {Step.REMOVED: "red", Step.RESTORED: "green", Step.HEALTHY: "green", Step.ALERTED: "cyan"}
 
 
@@ -53,6 +56,7 @@ def tell() -> str:
         story.create_before_destroy()
         story.replaced_asg()
         story.pulled_by_hand()
+        story.swap()
         return story.ending()
 
 
@@ -67,6 +71,7 @@ class _Story:
             ("api", "ip"),
             ("ingress", "instance"),
             ("search", "instance"),
+            ("reports", "ip"),
         ):
             fleet.target_group(name, target_type=kind)
         fleet.asg("web-blue", groups=["web"])
@@ -74,9 +79,13 @@ class _Story:
         self._addresses, self._instances = [fleet.address() for _ in range(3)], fleet.instances(2)
         fleet.register("api", *self._addresses)
         fleet.register("search", *self._instances)
+        self._sole = fleet.address()
+        fleet.register("reports", self._sole)
         box.run(30)
         manifest = MANIFEST.format(
-            addresses=", ".join(self._addresses), instances=", ".join(self._instances)
+            addresses=", ".join(self._addresses),
+            instances=", ".join(self._instances),
+            sole=self._sole,
         )
         fleet.publish("platform.yaml", manifest)
         box.run(60)
@@ -111,8 +120,8 @@ class _Story:
     def replaced_asg(self) -> None:
         with self._scene(
             "3. An ASG is replaced",
-            "ingress-v2 arrives with no group, and ingress-v1 is deleted. With no removal on "
-            "record,\nretether first waits a minute, in case a person's event is on its way.",
+            "ingress-v2 arrives with no group, and ingress-v1, which was in place, is deleted.\n"
+            "That is evidence. retether waits a minute, in case a person's event is on its way.",
             "ingress",
             lambda: self._fleet.attached("ingress") == {"ingress-v2"},
         ):
@@ -126,11 +135,24 @@ class _Story:
         pulled, other = self._instances
         with self._scene(
             "4. A person pulls a host",
-            "A removal from the console is deliberate, so it stays out.",
+            "A removal by a person or a script is deliberate, so it stays out.",
             "search",
             lambda: self._fleet.registered("search") == {other},
         ):
             self._fleet.deregister("search", pulled, by=CONSOLE)
+
+    def swap(self) -> None:
+        old, new = self._sole, self._fleet.address()
+        with self._scene(
+            "5. A repair proves wrong",
+            f"Terraform removes {old}, which looks like an accident. A minute later it adds\n"
+            f"{new} in its place, so retether takes its own repair back.",
+            "reports",
+            lambda: self._fleet.registered("reports") == {new},
+        ):
+            self._fleet.deregister("reports", old, by=TERRAFORM)
+            self._box.run(60)
+            self._fleet.register("reports", new, by=TERRAFORM)
 
     def ending(self) -> str:
         alert = self._box.alerts[0]
@@ -138,7 +160,8 @@ class _Story:
         say(indent(f"Subject: {alert.subject}\n\n{json.loads(alert.message)['email']}\n", "    "))
         bucket = ManifestBucket(self._aws, self._box.outputs["Bucket"])
         found = audit(self._aws, BucketManifests(self._aws, bucket, lambda: ACCOUNT), self._store)
-        say(f"A last audit finds only the host that was pulled. {summary(found.report)}", "bold")
+        say("A last audit finds the host that was pulled, and the swapped-out address.", "bold")
+        say(summary(found.report))
         return render([Section(found, None, self._aws.region, self._store.incidents())])
 
     @contextmanager
@@ -157,7 +180,7 @@ class _Story:
                 console().print(
                     Text.assemble(
                         (f"   {moment.at - began:4.0f} s  ", "dim"),
-                        (f"{moment.step:<9}", _STYLES.get(moment.step, "yellow")),
+                        (f"{moment.step:<{_STEP_WIDTH}}", _STYLES.get(moment.step, "yellow")),
                         "  ".join(filter(None, (listing(moment.subjects), note))),
                     )
                 )
