@@ -12,6 +12,7 @@ import pytest
 from retether.operations.apply.program import TerraformProgram
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
+from tests.cli.support import SkewedClock
 from tests.support import (
     OPERATOR,
     entry,
@@ -274,7 +275,7 @@ class TestRepairsMadeMeanwhile:
         def target(instance):
             return {"target_group_arn": fleet.identifier("web"), "target_id": instance, "port": 80}
 
-        def run(script="exit 0", also=lambda: None):
+        def run(script="exit 0", also=lambda: None, clock=None):
             def during():
                 fleet.deregister("web", old, by=TERRAFORM)
                 fleet.deregister("api", theirs, by=TERRAFORM)
@@ -285,7 +286,7 @@ class TestRepairsMadeMeanwhile:
 
             document = plan(change(TARGET, target(old), target(UNKNOWN), DELETE_FIRST))
             tool.prepare(document, {TARGET: target(old)}, {TARGET: target(new)}, script, during)
-            ran = cli(*APPLY)
+            ran = cli(*APPLY, clock=clock)
             box.run(700)
             assert fleet.registered("api") == {theirs}
             return ran
@@ -294,6 +295,12 @@ class TestRepairsMadeMeanwhile:
 
     def test_are_taken_back(self, fleet, swap):
         assert f"Took {swap.old}:80 back out of web" in swap.run().err
+        assert fleet.registered("web") == {swap.new}
+
+    @pytest.mark.options(parameters={"TakeBack": "false"})
+    @pytest.mark.parametrize("skew", [-240, 240])
+    def test_are_found_whatever_the_laptops_clock_says(self, box, fleet, swap, skew):
+        assert swap.run(clock=SkewedClock(box, skew)).code == 0
         assert fleet.registered("web") == {swap.new}
 
     def test_with_only_the_documented_permissions(self, box, swap):
@@ -305,6 +312,12 @@ class TestRepairsMadeMeanwhile:
             "ListObjectsV2",  # IAM calls it ListBucket.
         }
 
+    def test_are_left_to_the_stack_when_that_is_denied(self, box, fleet, swap):
+        refuse(box, "DeregisterTargets", by=OPERATOR)
+        assert "The stack should take that back." in swap.run().err
+        assert fleet.registered("web") == {swap.new}
+
+    @pytest.mark.options(parameters={"TakeBack": "false"})
     def test_are_named_when_that_is_denied(self, box, fleet, swap):
         refuse(box, "DeregisterTargets", by=OPERATOR)
         ran = swap.run()
@@ -354,6 +367,27 @@ class TestRepairsMadeMeanwhile:
         swap.run(also=lambda: fleet.publish("other.yaml", other))
         assert fleet.registered("web") == {swap.old, swap.new}
 
+    def test_the_stack_may_take_one_back_first(self, cli, box, fleet, tool, blue):
+        fleet.asg("green")
+
+        def overtake(call):
+            if call.actor == OPERATOR and call.operation.startswith("Detach"):
+                box.before_call.remove(overtake)
+                fleet.detach("blue", "web")
+                raise Fault("ValidationError", 400)
+
+        def during():
+            fleet.detach("blue", "web", TERRAFORM)
+            box.run(30)
+            fleet.attach("green", "web", TERRAFORM)
+            box.before_call.append(overtake)
+
+        unknown, green = ({**blue, "autoscaling_group_name": name} for name in (UNKNOWN, "green"))
+        document = plan(change(ATTACHMENT, blue, unknown, DELETE_FIRST))
+        tool.prepare(document, {ATTACHMENT: blue}, {ATTACHMENT: green}, during=during)
+        assert (cli(*APPLY).code, fleet.attached("web")) == (0, {"green"})
+        assert overtake not in box.before_call
+
     @pytest.mark.parametrize("refreshing", [False, True], ids=["attached", "members registered"])
     def test_a_bridging_asg_is_taken_back(self, cli, box, fleet, tool, blue, refreshing):
         fleet.asg("green")
@@ -370,6 +404,7 @@ class TestRepairsMadeMeanwhile:
         document = plan(change(ATTACHMENT, blue, unknown, DELETE_FIRST))
         tool.prepare(document, {ATTACHMENT: blue}, {ATTACHMENT: green}, during=during)
         assert cli(*APPLY).code == 0
+        assert fleet.registered("web") == set(fleet.members("green"))  # Before the stack can act.
         box.run(700)
         assert fleet.attached("web") == {"green"}
         assert fleet.registered("web") == set(fleet.members("green"))

@@ -43,13 +43,18 @@ def _take_out(
     connection: Connection, group: Group, repairs: list[Repair], narrator: Narrator
 ) -> bool:
     try:
-        taken = take_back(connection.aws, group, repairs)
+        taken = _beside_the_stack(connection, group, repairs)
     except RetetherError as error:
         subjects = ", ".join(repair.subject for repair in repairs)
         narrator.alarm(f"Could not take {subjects} back out of {group.name}: {error}")
+        remove = (
+            "The stack should take that back. If `retether status` still lists it, remove it"
+            if connection.takes_back
+            else "Remove that"
+        )
         narrator.alarm(
             "The apply succeeded, and the new state does not want what retether restored "
-            "during it. Remove that yourself: a later apply will not."
+            f"during it. {remove} yourself: a later apply will not."
         )
         if isinstance(error, AwsError) and error.denied:
             narrator.alarm(_ALLOW)
@@ -58,3 +63,14 @@ def _take_out(
         subjects = listing([repair.subject for repair in taken])
         narrator.tell(f"Took {subjects} back out of {group.name}: the new state does not want it.")
     return True
+
+
+def _beside_the_stack(connection: Connection, group: Group, repairs: list[Repair]) -> list[Repair]:
+    # The new manifest prompts the stack to take the same links back. If it detaches an ASG between
+    # the read and the call here, AWS refuses the call, and a second read finds nothing left to do.
+    try:
+        return take_back(connection.aws, group, repairs)
+    except AwsError as error:
+        if error.denied:
+            raise
+        return take_back(connection.aws, group, repairs)
