@@ -4,8 +4,10 @@ version: 1
 mode: enforce
 owner: platform team
 callers:
-  # This role takes instances out one at a time on purpose.
+  # This role runs Terraform to take instances out on purpose, so its removals are held.
   leave: ["arn:aws:sts::*:assumed-role/rolling-deploy/*"]
+  # This playbook only ever drops links by accident. Unlisted, its removals would be held too.
+  restore: ["arn:aws:sts::*:assumed-role/provisioning-playbook/*"]
 
 target_groups:
   # The ASG is replaced on each release, and keeps its prefix.

@@ -2,9 +2,17 @@
 
 import pytest
 
-from retether.sandbox.actors import ANSIBLE, CONSOLE
+from retether.sandbox.actors import CONSOLE, TERRAFORM
 from retether.sandbox.sandbox import Fault
-from tests.support import entry, group_of_instances, group_with_asg, manifest, protect, refuse
+from tests.support import (
+    entry,
+    group_of_instances,
+    group_with_asg,
+    manifest,
+    protect,
+    refuse,
+    writes,
+)
 
 
 @pytest.fixture
@@ -22,7 +30,7 @@ def test_exit_codes_and_json(box, fleet, cli, web):
         {"status": "in_sync", "findings": [], "checked": 1, "unprotected": 1, "outages": 0},
     )
 
-    fleet.deregister("web", web[0], by=ANSIBLE)
+    fleet.deregister("web", web[0], by=TERRAFORM)
     drift = cli("audit", "--format", "json")
     (finding,) = drift.json["findings"]
     assert (drift.code, drift.json["status"]) == (1, "drift")
@@ -41,7 +49,7 @@ def test_exit_codes_and_json(box, fleet, cli, web):
 
 
 def test_reconcile_writes_only_with_apply_and_then_does_not_wait(box, fleet, cli, web):
-    fleet.deregister("web", web[0], by=ANSIBLE)
+    fleet.deregister("web", web[0], by=TERRAFORM)
     box.run()
 
     assert (cli("reconcile").code, fleet.registered("web")) == (1, {web[1]})
@@ -60,11 +68,73 @@ def test_reconcile_writes_only_with_apply_and_then_does_not_wait(box, fleet, cli
     ],
 )
 def test_reconcile_reads_back(fleet, cli, web, reason):
-    fleet.deregister("web", web[0], by=ANSIBLE)
+    fleet.deregister("web", web[0], by=TERRAFORM)
 
     ran = cli("reconcile", "--apply", "--format", "json")
 
     assert (ran.code, [finding["reason"] for finding in ran.json["findings"]]) == (1, [reason])
+
+
+def test_only_reconcile_adds_a_link_that_was_never_in_place(box, fleet, cli, web):
+    (new,) = fleet.instances(1)
+    protect(fleet, entry("web", targets=[*web, new]))
+    box.run(1500)
+
+    shown = cli("reconcile")
+    assert (shown.code, writes(box)) == (1, [])
+    assert "retether reconcile web --apply (never_in_place)" in shown.out
+    assert "Add --apply" in shown.err
+    assert (cli("reconcile", "web", "--apply").code, fleet.registered("web")) == (0, {*web, new})
+    box.run(1500)
+    assert (cli("audit").code, fleet.registered("web")) == (0, {*web, new})
+
+
+def test_reconcile_works_where_the_history_cannot_be_read(box, fleet, cli, web):
+    refuse(box, "LookupEvents")
+    box.events.drop = True
+    fleet.deregister("web", web[0], by=TERRAFORM)
+    box.run(2500)
+    assert "(no_removal_on_record)" in cli("status").out
+
+    assert (cli("reconcile", "--apply").code, fleet.registered("web")) == (0, set(web))
+
+
+def test_an_audit_that_finds_no_manifest_is_incomplete(fleet, cli):
+    group_of_instances(fleet)
+
+    table, as_json, markdown = (cli("audit", "--format", f) for f in ("table", "json", "markdown"))
+
+    assert (table.code, as_json.code, markdown.code) == (2, 2, 2)
+    assert as_json.json["status"] == "incomplete"
+    assert [finding["reason"] for finding in as_json.json["findings"]] == ["no_manifest"]
+    assert markdown.out.startswith("## retether audit: incomplete")
+    for ran in (table, markdown):
+        assert "Incomplete: no manifest was found." in ran.out
+        assert "retether snapshot" in ran.out
+
+
+def test_a_manifest_that_lists_nothing_is_still_a_manifest(fleet, cli):
+    fleet.publish("empty.yaml", manifest())
+
+    ran = cli("audit")
+
+    assert (ran.code, "Nothing is protected" in ran.out) == (0, True)
+
+
+@pytest.mark.parametrize(("deleted", "status"), [("a", "in_sync"), ("ab", "incomplete")])
+def test_several_addresses_need_one_manifest_between_them(box, fleet, cli, deleted, status):
+    def delete(call):
+        if call.operation == "GetObject":
+            for name in deleted:
+                fleet.unpublish(f"{name}/web.yaml")
+
+    arguments = []
+    for name in "ab":
+        fleet.publish(f"{name}/web.yaml", manifest())
+        arguments += ["--manifest", f"s3://{box.outputs['Bucket']}/manifests/{name}"]
+    box.before_call.append(delete)
+
+    assert cli("audit", *arguments, "--format", "json").json["status"] == status
 
 
 def test_manifests_from_a_folder_and_from_s3(box, fleet, cli, web, tmp_path):
@@ -86,7 +156,7 @@ def test_one_denied_region_does_not_hide_the_others(box, fleet, cli, web):
             raise Fault("AccessDenied", 403)
 
     box.before_call.append(deny)
-    fleet.deregister("web", web[0], by=ANSIBLE)
+    fleet.deregister("web", web[0], by=TERRAFORM)
     regions = ("--region", "eu-west-1,eu-north-1", "--region", "us-east-1")
 
     ran = cli("audit", *regions, "--format", "json")

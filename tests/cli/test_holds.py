@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from retether.sandbox.actors import CONSOLE, TERRAFORM
+from retether.sandbox.actors import ANSIBLE, CONSOLE, TERRAFORM
 from tests.support import (
     OPERATOR,
     SETTLE,
@@ -245,3 +245,33 @@ def test_a_hold_can_be_placed_and_seen_while_s3_is_down(box, cli, web):
 
     assert cli("hold", "web", "--link", web[0], "--for", "1h", *WHY).code == 0
     assert "disk swap" in cli("status").out
+
+
+@pytest.mark.parametrize("by", [CONSOLE, ANSIBLE], ids=lambda actor: actor.name)
+@pytest.mark.parametrize("was_listed", [False, True])
+def test_a_hold_in_a_group_that_no_manifest_lists(box, fleet, cli, was_listed, by):
+    pulled, other = group_of_instances(fleet)
+    if was_listed:
+        protect(fleet, entry("web", targets=[pulled, other]))
+        fleet.unpublish("fleet.yaml")
+    box.run(400)
+    fleet.deregister("web", pulled, by=by)
+    box.run(400)
+
+    (hold,) = cli("status", "--format", "json").json["holds"]
+    assert (hold["group"], hold["kind"], hold["by"]) == ("web", "deliberate", by.arn)
+    assert hold["link"].startswith(pulled)
+    assert cli("release", "web", "--link", hold["link"]).out.startswith("Released")
+    box.run(400)
+    assert cli("status", "--format", "json").json["holds"] == []
+    assert "Nothing held web." in cli("release", "web").out
+
+
+def test_a_hold_in_an_unlisted_group_ends_when_the_host_is_added_back(box, fleet, cli):
+    pulled, _ = group_of_instances(fleet)
+    box.run(60)
+    for change in (fleet.deregister, fleet.register):
+        change("web", pulled, by=CONSOLE)
+        box.run(60)
+
+    assert cli("status", "--format", "json").json["holds"] == []

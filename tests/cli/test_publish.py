@@ -4,7 +4,7 @@ import pytest
 
 from retether.sandbox.actors import AWS_CLI, TERRAFORM
 from retether.sandbox.samples import build_mixed
-from tests.cli.support import operator_writes, published
+from tests.cli.support import operator_writes, published, with_a_repair
 from tests.support import (
     OPERATOR,
     entry,
@@ -46,6 +46,15 @@ def reasons(ran):
     return {finding["subject"]: finding["reason"] for finding in ran.json["findings"]}
 
 
+def dropped_while_observed(fleet, size, name="web.yaml"):
+    """Hosts that the stack has seen Terraform remove, and has only reported."""
+    instances = group_of_instances(fleet, size=size)
+    protect(fleet, entry("web", targets=instances), name=name, mode="observe")
+    fleet.deregister("web", *instances, by=TERRAFORM)
+    fleet.box.run(30)
+    return instances
+
+
 def test_from_a_snapshot_to_a_repair(box, fleet, cli, publish):
     build_mixed(fleet, 10)
     taken = cli("snapshot").out
@@ -62,9 +71,7 @@ def test_from_a_snapshot_to_a_repair(box, fleet, cli, publish):
 
 
 def test_without_a_terminal_it_shows_the_preview_and_refuses(box, fleet, publish):
-    fleet.target_group("web")
-    (absent,) = fleet.instances(1)
-    text = manifest(entry("web", targets=[absent]))
+    text = manifest(entry("web", targets=dropped_while_observed(fleet, 1)))
     ran = publish(text, stdin="y\n")
     assert ran.code == 2
     assert "Repairs that would start: 1" in ran.out
@@ -103,35 +110,84 @@ def test_it_shows_the_difference(fleet, publish):
 
 def test_the_repairs_shown_are_those_that_follow(box, fleet, cli, publish):
     group_of_instances(fleet)
-    absent, held, watched = fleet.instances(3)
-    fleet.asg("web-blue")
+    absent, held, watched, new = fleet.instances(4)
+    fleet.register("web", absent, held, watched)
+    fleet.asg("web-blue", groups=["web"])
+    in_place = entry("web", asgs=["web-blue"], targets=[absent, held, watched])
+    protect(fleet, in_place, name="web.yaml", mode="observe")
     protect(fleet, entry("web", targets=[watched, held]), name="other.yaml", mode="observe")
     assert cli("hold", "web", "--link", held, "--for", "2h", "--reason", "disk").code == 0
-    text = manifest(entry("web", asgs=["web-blue"], targets=[absent, held, watched]))
+    fleet.deregister("web", absent, held, watched, by=TERRAFORM)
+    fleet.detach("web-blue", "web", by=TERRAFORM)
+    box.run(30)
+    text = manifest(entry("web", asgs=["web-blue"], targets=[absent, held, watched, new]))
     assert reasons(publish(text, "--yes", "--format", "json")) == {
         "web-blue": "restorable",
         f"{absent}:80": "restorable",
         f"{held}:80": "operator_hold",
         f"{watched}:80": "observe_mode",
+        f"{new}:80": "never_in_place",
     }
     box.run(120)
-    assert fleet.registered("web") & {absent, held, watched} == {absent}
+    assert fleet.registered("web") & {absent, held, watched, new} == {absent}
     assert fleet.attached("web") == {"web-blue"}
 
 
-@pytest.mark.parametrize("was_listed", [False, True])
-def test_beside_an_unlisted_asg_the_preview_agrees_with_the_worker(box, fleet, publish, was_listed):
-    group_with_asg(fleet)
-    if was_listed:
-        protect(fleet, entry("web", asgs=["web-blue"]), name="web.yaml")
-    fleet.asg("canary", groups=["web"])
-    fleet.asg("web-green")
+def test_a_link_that_was_never_in_place_is_no_repair(box, fleet, publish):
+    instances = group_of_instances(fleet)
+    ran = publish(manifest(entry("web", targets=[*instances, *fleet.instances(1)])), "--yes")
+    assert "Never seen in place, so left for `retether reconcile --apply`: 1" in ran.out
+    assert "No repair would start." in ran.out
+    box.run(1500)
+    assert fleet.registered("web") == set(instances)
+
+
+def test_it_shows_what_would_be_taken_back(box, fleet, publish):
+    kept, restored = with_a_repair(fleet)
+    text = manifest(entry("web", targets=[kept]))
+    _, section = publish(text).out.split("Repairs that would be taken back: 1")
+    assert restored in section
+    box.run(60)
+    assert fleet.registered("web") == {kept, restored}
+    assert reasons(publish(text, "--yes", "--format", "json")) == {f"{restored}:80": "taking_back"}
+    box.run(60)
+    assert fleet.registered("web") == {kept}
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds", "other", "shown"),
+    [
+        ({"parameters": {"TakeBack": "false"}}, 0, EMPTY, ["wrongly_restored"]),
+        ({}, 3700, EMPTY, ["no_longer_wanted"]),
+        ({}, 0, "mode: [", []),
+    ],
+    ids=["TakeBack=false", "an old repair", "a broken manifest"],
+)
+def test_it_promises_no_take_back_that_will_not_follow(box, fleet, publish, seconds, other, shown):
+    kept, restored = with_a_repair(fleet)
+    fleet.publish("other.yaml", other)
+    box.run(seconds)
+    ran = publish(manifest(entry("web", targets=[kept])), "--yes", "--format", "json")
+    assert list(reasons(ran).values()) == shown
     box.run(400)
-    ran = publish(
-        manifest(entry("web", asgs=["web-blue", "web-green"])), "--yes", "--format", "json"
-    )
+    assert fleet.registered("web") == {kept, restored}
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_beside_an_unlisted_asg_the_preview_agrees_with_the_worker(box, fleet, publish, known):
+    group_with_asg(fleet)
+    fleet.asg("web-green", groups=["web"])
+    fleet.asg("canary", groups=["web"] if known else [])
+    listed = entry("web", asgs=["web-blue", "web-green"])
+    protect(fleet, listed, name="web.yaml", mode="observe")
+    if not known:
+        fleet.attach("canary", "web")
+    fleet.detach("web-green", "web", by=TERRAFORM)
+    box.run(400)
+    ran = publish(manifest(listed), "--yes", "--format", "json")
     box.run(900)
-    assert (reasons(ran)["web-green"] == "restorable") == ("web-green" in fleet.attached("web"))
+    assert reasons(ran) == {"web-green": "restorable" if known else "superseded"}
+    assert ("web-green" in fleet.attached("web")) == known
 
 
 def test_a_deliberate_removal_stays_held_in_the_preview(box, fleet, publish):
@@ -148,8 +204,8 @@ def test_a_deliberate_removal_stays_held_in_the_preview(box, fleet, publish):
     ("options", "mode"), [({}, "observe"), ({"parameters": {"ReadOnly": "true"}}, "enforce")]
 )
 def test_when_observing_gaps_would_only_be_reported(fleet, publish, mode):
-    fleet.target_group("web")
-    ran = publish(manifest(entry("web", targets=fleet.instances(2)), mode=mode), "--yes")
+    dropped = dropped_while_observed(fleet, 2)
+    ran = publish(manifest(entry("web", targets=dropped), mode=mode, owner="web team"), "--yes")
     assert "Gaps that would only be reported, in observe mode: 2" in ran.out
     assert "No repair would start." in ran.out
 
@@ -321,9 +377,7 @@ def test_unpublish_shows_what_stops_being_protected(box, fleet, cli):
 
 
 def test_unpublish_shows_the_repairs_that_its_caution_held_back(box, fleet, cli):
-    fleet.target_group("web")
-    (absent,) = fleet.instances(1)
-    protect(fleet, entry("web", targets=[absent]), name="cautious.yaml", mode="observe")
+    (absent,) = dropped_while_observed(fleet, 1, "cautious.yaml")
     protect(fleet, entry("web", targets=[absent]), name="bold.yaml")
     ran = cli("unpublish", "cautious", "--yes", "--format", "json")
     assert reasons(ran) == {f"{absent}:80": "restorable"}

@@ -73,6 +73,7 @@ def _print_consequences(findings: Sequence[Finding]) -> None:
     titles = {
         Reason.RESTORABLE: "Repairs that would start",
         Reason.TAKING_BACK: "Repairs that would be taken back",
+        Reason.NEVER_IN_PLACE: "Never seen in place, so left for `retether reconcile --apply`",
         Reason.OBSERVE_MODE: "Gaps that would only be reported, in observe mode",
     }
     for reason, title in titles.items():

@@ -8,7 +8,7 @@ import msgspec
 from retether.cli.options import Exit
 from retether.cli.output import print_json, print_table, say, styled
 from retether.core.model.findings import Finding
-from retether.core.model.reasons import Outcome
+from retether.core.model.reasons import Outcome, Reason
 from retether.core.model.reports import Report, Status
 from retether.core.text import count, markdown_cell
 from retether.operations.audit import Section
@@ -48,10 +48,13 @@ def summary(report: Report) -> str:
     text = f"{_HEADLINES[report.status][0]}: {', '.join(parts)}."
     if report.status is Status.IN_SYNC and not report.checked:
         text = "Nothing is protected: no manifest lists a group."
+    if not report.checked and {f.reason for f in report.findings} == {Reason.NO_MANIFEST}:
+        text = "Incomplete: no manifest was found."
     if report.outages:
         text += f" No healthy target in {count(report.outages, 'group')}."
     if report.unprotected:
-        text += f" No manifest protects {count(report.unprotected, 'other group')} in use."
+        noun = "other group" if report.checked else "group"
+        text += f" No manifest protects {count(report.unprotected, noun)} in use."
     return text
 
 

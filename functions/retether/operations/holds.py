@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from retether.core.evidence.holds import held_names, place, release_holds
+from retether.core.evidence.writes import links_in_our_care
 from retether.core.model.desired import Desired, Entry
 from retether.core.model.links import Group, GroupKind, Link
 from retether.core.model.live import Live
@@ -22,6 +23,8 @@ from retether.service.reading import Reader
 class Released(Struct, frozen=True):
     ended_a_hold: bool
     still_held: Sequence[str]
+    dismissed: Sequence[str]
+    """The links that retether restored and no manifest wants, which it now no longer reports."""
 
 
 def hold_everything(connection: Connection, seconds: int, reason: str) -> Hold:
@@ -80,7 +83,12 @@ def release_group(
         after = store.update(before, lambda record: release_holds(record, link, by, now)).value
         connection.prompt_worker(Check(group))
         still_held = held_names(after, now)
-        yield Released(held_names(before.value, now) != still_held, still_held)
+        dismissed = set(links_in_our_care(before.value)) - set(links_in_our_care(after))
+        yield Released(
+            held_names(before.value, now) != still_held,
+            still_held,
+            sorted(each.subject(after.port) for each in dismissed),
+        )
 
 
 def spelt(name: str | None) -> str | None:

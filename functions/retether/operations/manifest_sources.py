@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
+from msgspec.structs import replace
+
 from retether.aws.bucket import ManifestBucket
 from retether.core.model.desired import Desired
 from retether.errors import RetetherError
@@ -29,7 +31,8 @@ def manifests_at(connection: Connection, paths: Sequence[str], read_local: ReadL
     def together() -> Desired:
         parts = [source() for source in sources]
         broken = (manifest for part in parts for manifest in part.broken)
-        return Desired.of((entry for part in parts for entry in part.entries()), broken)
+        desired = Desired.of((entry for part in parts for entry in part.entries()), broken)
+        return replace(desired, has_files=any(part.has_files for part in parts))
 
     return sources[0] if len(sources) == 1 else together
 

@@ -17,7 +17,8 @@ from tests.cli.page.support import (
     texts,
     tiles,
 )
-from tests.support import OPERATOR, manifest, refuse
+from tests.cli.support import with_a_repair
+from tests.support import OPERATOR, entry, manifest, protect, refuse
 
 
 @pytest.fixture
@@ -145,8 +146,41 @@ def test_a_group_that_no_load_balancer_uses_is_no_outage(web, fleet, audit):
     assert (headline(page), texts(cards(page)["web"], "figure")) == ("In sync", ["not in use"])
 
 
-def test_an_empty_fleet_does_not_pass_for_a_protected_one(audit):
+def test_an_empty_fleet_does_not_pass_for_a_protected_one(fleet, audit):
+    fleet.publish("empty.json", manifest())
+
     assert headline(audit(code=0)) == "Nothing is protected"
+
+
+def test_with_no_manifest_it_is_incomplete_and_says_why(audit):
+    page = audit(code=2)
+
+    assert headline(page) == "Incomplete"
+    assert texts(page, "lead") == ["No manifest was found, so no group was checked."]
+    (notice,) = having(page, "notice")
+    assert text(notice.find("p/b")) == "No manifest"
+    assert "retether snapshot" in map(text, notice.iter("code"))
+
+
+def test_a_restored_link_that_nothing_wants_is_not_drawn_as_a_gap(box, fleet, audit):
+    kept, restored = with_a_repair(fleet)
+    box.run(3700)
+    protect(fleet, entry("web", targets=[kept]), name="web.yaml")
+
+    page = audit(code=1)
+
+    assert (headline(page), tiles(page)["Gaps"], having(page, "gap")) == ("Drift", "0", [])
+    assert "1 link that retether restored may not belong." in texts(page, "lead")[0]
+    assert texts(page, "command")[0].endswith(f"--targets Id={restored},Port=80")
+
+
+def test_an_incident_shows_what_was_taken_back(box, fleet, audit):
+    kept, restored = with_a_repair(fleet)
+    protect(fleet, entry("web", targets=[kept]), name="web.yaml")
+
+    (moment,) = having(audit(code=0), "taken_back")
+
+    assert f"Taken back {restored}:80 because web.yaml no longer lists it" in text(moment)
 
 
 def test_a_denied_region_comes_first_and_hides_no_other(web, box, audit):

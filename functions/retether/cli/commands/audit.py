@@ -78,7 +78,10 @@ def reconcile(
     groups: Groups = None,
     manifest: Manifests = None,
     apply: Annotated[
-        bool, typer.Option("--apply", help="Repair now. Skips the waits, but obeys every hold.")
+        bool,
+        typer.Option(
+            "--apply", help="Add them now. Needs no evidence and skips the waits, but obeys holds."
+        ),
     ] = False,
     output: OutputFormat = Format.TABLE,
     profile: Profile = None,
@@ -86,7 +89,7 @@ def reconcile(
     stack: StackName = DEFAULT_STACK,
     api_rate: ApiRate = ELB_READS_PER_SECOND,
 ) -> None:
-    """Show the repairs that are due, and with --apply, make them."""
+    """Show the missing links, and with --apply, add them with your own credentials."""
     connection = Connection(profile, region, stack, api_rate)
     scope = AuditScope(groups or (), manifest or (), read_manifests)
     with progress("Reconciling") as advance:

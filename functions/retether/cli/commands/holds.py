@@ -68,7 +68,10 @@ def release(
     region: Region = None,
     stack: StackName = DEFAULT_STACK,
 ) -> None:
-    """End holds, so that missing links are restored. --all ends only the stop switch."""
+    """End holds, so that missing links are restored. --all ends only the stop switch.
+
+    It also dismisses the finding about a restored link that no manifest wants. That link stays.
+    """
     _check_scope(group, link, everything)
     connection = Connection(profile, region, stack)
     if group is None:
@@ -78,7 +81,13 @@ def release(
     what = f"{link} in {group}" if link else group
     stopped = is_stopped(connection)
     for result in release_group(connection, group, link, warn):
-        say(f"Released {what}." if result.ended_a_hold else f"Nothing held {what}.")
+        if result.ended_a_hold or not result.dismissed:
+            say(f"Released {what}." if result.ended_a_hold else f"Nothing held {what}.")
+        if result.dismissed:
+            say(
+                f"Dismissed the finding about {listing(result.dismissed)}, which retether "
+                f"restored and no manifest wants. Nothing was removed from {group}."
+            )
         if result.still_held:
             say(f"Still held: {listing(result.still_held)}.", "yellow")
     if stopped:

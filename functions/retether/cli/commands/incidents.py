@@ -28,7 +28,7 @@ def status(
     region: Region = None,
     stack: StackName = DEFAULT_STACK,
 ) -> None:
-    """Show the holds, the open incidents and the gaps that the worker knows of."""
+    """Show the holds, the open incidents and the worker's latest findings."""
     found = read_status(Connection(profile, region, stack), warn)
     stop, held, incidents, findings = found.stop, found.holds, found.incidents, found.findings
     if output is Format.JSON:
@@ -118,9 +118,10 @@ def _print_incidents(incidents: list[Incident]) -> None:
 
 def _print_story(incident: Incident) -> None:
     say(f"{incident.id}  {incident.group.name}: {incident.summary}", "bold")
+    width = max([9, *(len(moment.step) for moment in incident.timeline)])
     for moment in incident.timeline:
         what = printable(" ".join(filter(None, (listing(moment.subjects), moment.note))))
-        say(f"  {timestamp(moment.at)}  {moment.step:<9} {what}")
+        say(f"  {timestamp(moment.at)}  {moment.step:<{width}} {what}")
     for finding in incident.findings:
         say(printable(f"  {finding.outcome.capitalize()}: {finding.subject}. {finding.detail}"))
     if incident.cause is not Cause.UNKNOWN:

@@ -48,7 +48,7 @@ def publish(
     stack: StackName = DEFAULT_STACK,
     api_rate: ApiRate = ELB_READS_PER_SECOND,
 ) -> None:
-    """Show what a manifest changes and the repairs that it would start, ask, and upload it."""
+    """Show what a manifest changes and what would be repaired or taken back, ask, and upload it."""
     if file == STDIN and (name is None or not yes):
         raise RetetherError("A manifest from standard input needs both --name N and --yes.")
     source = "standard input" if file == STDIN else file

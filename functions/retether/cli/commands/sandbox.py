@@ -48,7 +48,7 @@ def sandbox(
         float | None, _seconds("The time between sweeps. 0 means never.", "the template's")
     ] = None,
     drop_events: Annotated[
-        bool, Option("--drop-events", help="Lose every event, so that only the sweep repairs.")
+        bool, Option("--drop-events", help="Lose every event. Sweeps and history still work.")
     ] = False,
     write_during_drain: Annotated[
         DuringDrain, Option(help="What becomes of a register or attach made during a drain.")

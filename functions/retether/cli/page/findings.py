@@ -14,6 +14,13 @@ URGENCY = (
     Outcome.RESTORED,
 )
 
+_NOTICE_TITLES = {Reason.MANIFEST_BROKEN: "Broken manifest", Reason.NO_MANIFEST: "No manifest"}
+
+
+def is_surplus(finding: Finding) -> bool:
+    """Whether it is about a link that retether restored and that is still there, so is no gap."""
+    return finding.reason in (Reason.TAKING_BACK, Reason.WRONGLY_RESTORED, Reason.NO_LONGER_WANTED)
+
 
 def urgency(finding: Finding) -> int:
     return URGENCY.index(finding.outcome)
@@ -26,7 +33,7 @@ def outcome_and_reason(finding: Finding) -> list[Html]:
 def next_step(finding: Finding) -> Html:
     if finding.command:
         return tag("p", "step", finding.detail, tag("code", "command", str(finding.command)))
-    if finding.reason is Reason.OBSERVE_MODE:
+    if finding.reason in (Reason.OBSERVE_MODE, Reason.NO_MANIFEST):
         # This text holds no name from AWS or a manifest, so each backtick marks code.
         parts = enumerate(finding.detail.split("`"))
         return tag("p", "step", (tag("code", "", p) if n % 2 else p.strip() for n, p in parts))
@@ -35,7 +42,7 @@ def next_step(finding: Finding) -> Html:
 
 def notice(finding: Finding) -> Html:
     """A finding that belongs to no group, such as a broken manifest or an unreadable account."""
-    title = "Broken manifest" if finding.reason is Reason.MANIFEST_BROKEN else "Could not check"
+    title = _NOTICE_TITLES.get(finding.reason, "Could not check")
     subject = finding.subject and tag("code", "name", finding.subject)
     line = tag("p", "line", tag("b", "", title), subject, outcome_and_reason(finding))
     return tag("div", f"notice {finding.outcome}", line, next_step(finding))

@@ -36,7 +36,7 @@ def _moment(moment: Moment, began: float) -> Html:
         tag(
             "p",
             "",
-            tag("b", "", moment.step.capitalize()),
+            tag("b", "", moment.step.replace("_", " ").capitalize()),
             tag("code", "", listing(moment.subjects)) if moment.subjects else None,
             moment.note and tag("span", "soft", moment.note),
             tag("span", "since", f"+{duration(since)}") if since else None,

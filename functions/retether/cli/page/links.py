@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from retether.cli.page.findings import next_step, outcome_and_reason, urgency
+from retether.cli.page.findings import is_surplus, next_step, outcome_and_reason, urgency
 from retether.cli.page.markup import Content, Html, folded, tag
 from retether.core.model.findings import Finding
 from retether.core.model.gaps import Kind
@@ -69,7 +69,8 @@ def _gap(alike: Sequence[Finding], live: Live | None) -> Html:
         if live and first.kind is Kind.ATTACHMENT and (asg := live.asgs.get(first.subject)):
             inside = [_chips(_members(asg, live)), _tags(asg)]
     line = [what, outcome_and_reason(first)]
-    return _branch(f"gap {first.outcome}", line, next_step(first), inside)
+    state = "present" if is_surplus(first) else "gap"
+    return _branch(f"{state} {first.outcome}", line, next_step(first), inside)
 
 
 def _asg(asg: Asg, live: Live) -> Html:

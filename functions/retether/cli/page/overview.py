@@ -5,10 +5,11 @@ from typing import Self
 
 from msgspec import Struct
 
+from retether.cli.page.findings import is_surplus
 from retether.cli.page.groups import is_outage, needs_attention
 from retether.cli.page.markup import Html, badge, tag
 from retether.cli.report import combined
-from retether.core.model.reasons import Outcome
+from retether.core.model.reasons import Outcome, Reason
 from retether.core.model.reports import Status
 from retether.core.text import count
 from retether.operations.audit import Section
@@ -19,30 +20,35 @@ class Totals(Struct, frozen=True):
     listed: int
     outages: int
     gaps: int
+    surplus: int
+    """Links that retether restored, and that should perhaps not be there."""
     unknown: int
     in_sync: int
     unprotected: int
     counted_unprotected: bool
+    found_no_manifest: bool
 
     @classmethod
     def of(cls, sections: Sequence[Section]) -> Self:
         report = combined(sections)
         groups = [group for section in sections for group in section.audit.groups]
-        outcomes = [finding.outcome for finding in report.findings]
+        outcomes = [finding.outcome for finding in report.findings if not is_surplus(finding)]
         return cls(
             status=report.status,
             listed=report.checked,
             outages=sum(map(is_outage, groups)),
             gaps=sum(each not in (Outcome.UNKNOWN, Outcome.RESTORED) for each in outcomes),
+            surplus=sum(map(is_surplus, report.findings)),
             unknown=outcomes.count(Outcome.UNKNOWN),
             in_sync=sum(not needs_attention(group) for group in groups),
             unprotected=report.unprotected or 0,
             counted_unprotected=all(s.audit.report.unprotected is not None for s in sections),
+            found_no_manifest={f.reason for f in report.findings} == {Reason.NO_MANIFEST},
         )
 
     @property
     def worst_first(self) -> tuple[bool, ...]:
-        return not self.outages, not self.unknown, not self.gaps
+        return not self.outages, not self.unknown, not self.gaps, not self.surplus
 
     @property
     def headline(self) -> str:
@@ -57,6 +63,7 @@ class Totals(Struct, frozen=True):
             "outage": self.outages,
             "unknown": self.unknown,
             "missing": self.gaps,
+            "left": self.surplus,
             "ok": self.listed,
         }
         return next((tone for tone, number in tones.items() if number), "left")
@@ -77,12 +84,14 @@ def overview(totals: Totals) -> list[Html]:
     ]
     return [
         tag("h1", totals.tone, totals.headline),
-        tag("p", "lead", _meaning(totals)),
+        tag("p", "lead", _meaning(totals) + _about_surplus(totals)),
         tag("dl", "tiles", tiles),
     ]
 
 
 def _meaning(totals: Totals) -> str:
+    if totals.found_no_manifest and not totals.listed:
+        return "No manifest was found, so no group was checked."
     if totals.unknown:
         return "Not everything could be checked, so there may be gaps that this page does not show."
     if not totals.listed:
@@ -91,6 +100,12 @@ def _meaning(totals: Totals) -> str:
     if totals.gaps:
         return f"{count(totals.gaps, 'gap')} in the {groups} checked."
     return f"No link is missing from the {groups} checked."
+
+
+def _about_surplus(totals: Totals) -> str:
+    if not totals.surplus:
+        return ""
+    return f" {count(totals.surplus, 'link')} that retether restored may not belong."
 
 
 def _tile(tone: str, label: str, number: int, exact: bool) -> Html:

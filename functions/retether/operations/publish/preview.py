@@ -7,6 +7,7 @@ from msgspec import Struct
 from retether.aws.session import Aws
 from retether.core.model.desired import Desired, Entry
 from retether.core.model.findings import Finding
+from retether.core.model.reasons import Reason
 from retether.errors import AwsError
 from retether.operations.publish.changes import Changes, compare
 from retether.service.audit import Progress, audit
@@ -44,16 +45,16 @@ def preview(
     except AwsError as error:
         current = Desired({})
         warnings.append(f"The other manifests were not considered: {error}")
+    broken = [other for other in current.broken if other.source != name]
     warnings += [
-        f"{other.source} is broken or cannot be read, so it was not considered."
-        for other in current.broken
-        if other.source != name
+        f"{other.source} is broken or cannot be read, so it was not considered." for other in broken
     ]
     # Include the groups that leave this file. Its more cautious settings may have been stopping
     # repairs that another manifest wants, and those would now start.
     touched = {entry.group for entry in (*old, *new)}
     others = [e for e in current.entries() if e.source != name and e.group in touched]
-    future = Desired.of([*others, *new])
+    # A broken file may want a link that this one drops, so the stack then takes nothing back.
+    future = Desired.of([*others, *new], broken)
     if read_only:
         future = future.observing()
     if not future.groups:
@@ -65,4 +66,5 @@ def preview(
         aws, lambda: future, store, names, published=True, takes_back=takes_back, progress=progress
     )
     lives = {report.group: report.live for report in found.groups if report.live}
-    return Preview(compare(old, new, others, lives), found.report.worded().findings, warnings)
+    findings = [f.worded() for f in found.report.findings if f.reason is not Reason.MANIFEST_BROKEN]
+    return Preview(compare(old, new, others, lives), findings, warnings)
