@@ -102,7 +102,7 @@ class Experiments:
         self._write_during_drain("attach_while_removing", group, attachment, attach)
 
         def by_others() -> list[Tool | None]:
-            calls = self._tap.calls()
+            calls = (call for call in self._tap.calls() if call.tool is not Tool.TAKE_BACK)
             return [c.tool for c in calls if c.name == "DeregisterTargets" and not c.is_ours]
 
         if tools := bench.wait_for(by_others, EVENT_PATIENCE_SECONDS):
