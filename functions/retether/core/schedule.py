@@ -9,10 +9,9 @@ from retether.core.records.group import GroupRecord
 from retether.core.records.incident import Incident
 from retether.core.rules.decide import is_pending
 from retether.core.rules.take_back import repairs_in_place, swap_behind
-from retether.core.rules.waits import traffic_source_detach
+from retether.core.rules.waits import bridge_ends_at, traffic_source_detach
 from retether.core.situation import Situation
 from retether.core.timing import (
-    BRIDGE_SECONDS,
     CONFIRM_SECONDS,
     LONGEST_STALE_SECONDS,
     PATIENCE_SECONDS,
@@ -64,7 +63,7 @@ def _for_repairs_that_may_prove_wrong(situation: Situation) -> Iterator[float]:
     now, histories = situation.now, situation.histories
     for link in filter(situation.live.is_draining, histories.calls):
         if link.is_attachment and (detach := traffic_source_detach(histories[link])):
-            yield detach.at + BRIDGE_SECONDS
+            yield bridge_ends_at(detach, situation)
     swaps = {swap_behind(link, ours, situation) for link, ours in repairs_in_place(situation)}
     for swap in filter(None, swaps):  # No event says when a successor becomes healthy.
         adds = (call.at for new in swap.given for call in histories[new].of(Action.ADD))

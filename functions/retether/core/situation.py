@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from retether.core.evidence.removals import Histories
 from retether.core.evidence.swaps import Swaps
-from retether.core.model.desired import Entry
+from retether.core.model.desired import Entry, Mode
 from retether.core.model.gaps import selects
 from retether.core.model.links import Link
 from retether.core.model.live import Asg, Live
@@ -71,6 +71,15 @@ class Situation:
     @cached_property
     def listed_targets(self) -> set[Link]:
         return {target.link.on(self.live.port) for e in self.entries for target in e.targets}
+
+    @property
+    def obstacle_to_taking_back(self) -> str | None:
+        """None if there is none, and empty if the stack simply has no function for it."""
+        if self.controls.stop_at(self.now):
+            return "The stop switch is on."
+        if any(entry.settings.mode is Mode.OBSERVE for entry in self.entries):
+            return "retether only observes this group."
+        return None if self.setup.takes_back else ""
 
     def asg(self, name: str) -> AsgState:
         return self.record.asgs.get(name, AsgState())

@@ -12,8 +12,6 @@ QUIET_SECONDS = 300
 """How long a settled incident is kept on, for the rest of the same apply."""
 MEMBER_LAG_SECONDS = 600
 """How long after an attach Auto Scaling may still be registering the members."""
-BRIDGE_SECONDS = 600
-"""How long an ASG's members may serve directly while Terraform waits for its detach to end."""
 FIGHT_REPAIRS = 5
 FIGHT_SECONDS = 600
 """A link that is repaired FIGHT_REPAIRS times within this time is being fought over."""

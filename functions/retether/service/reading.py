@@ -1,6 +1,6 @@
 """Reads all that a decision about one group needs, and no more."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence, Set
 from threading import Lock
 
 from msgspec.structs import replace
@@ -37,10 +37,10 @@ class Reader:
         self, live: Live, entries: Sequence[Entry], record: GroupRecord, hints: Iterable[str] = ()
     ) -> Live:
         """Add the ASGs, and what it takes to tell whether each gap may be closed."""
-        written = {link.id for link in links_in_our_care(record) if link.is_attachment}
+        written = {link.id for link in links_in_our_care(record)}
         names = {
             *hints,
-            *written,
+            *(link.id for link in links_in_our_care(record) if link.is_attachment),
             *record.asgs,
             *(link.id for call in record.calls for link in call.links if link.is_attachment),
             *(s.name for entry in entries for s in entry.selectors if s.name),
@@ -54,9 +54,16 @@ class Reader:
         if others:
             live = _with_warm_pools(self._with_asgs(live, others - names, entries), owners)
             gaps = find_gaps(entries, live)
-        live = self._with_details(live, entries, gaps)
+        live = self._with_drain(self._with_details(live, entries, gaps), record)
         written_to = {ours.identifier for _, ours in own_links(record)} - {live.identifier}
         return self._without_removing(live, live.deleted_groups | written_to)
+
+    def _with_drain(self, live: Live, record: GroupRecord) -> Live:
+        by_source = (call for call in record.calls if call.name == "DetachTrafficSources")
+        if not (live.info and any(live.is_draining(k) for call in by_source for k in call.links)):
+            return live
+        groups = groups_of(self._aws, record.group.kind)
+        return replace(live, drain_seconds=groups.read_drain_seconds(live.info))
 
     def _without_removing(self, live: Live, deleted: Collection[str]) -> Live:
         """An ASG may go on listing a deleted group that is already being detached from it."""
@@ -69,7 +76,7 @@ class Reader:
         return replace(live, asgs=known)
 
     def _with_asgs(
-        self, live: Live, names: set[str], entries: Sequence[Entry], written: Collection[str] = ()
+        self, live: Live, names: set[str], entries: Sequence[Entry], written: Set[str] = frozenset()
     ) -> Live:
         found, info = asgs.describe_asgs(self._aws, names), live.info
         attachments = dict(live.attachments)
@@ -77,7 +84,9 @@ class Reader:
             asked = [
                 asg
                 for asg in found.values()
-                if info.identifier in asg.sources or selects(entries, asg) or asg.name in written
+                if info.identifier in asg.sources
+                or selects(entries, asg)
+                or not written.isdisjoint((asg.name, *asg.instances))
             ]
             attachments |= asgs.read_attachments(self._aws, asked, info.identifier)
         return replace(live, asgs={**live.asgs, **found}, attachments=attachments)

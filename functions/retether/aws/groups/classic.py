@@ -47,6 +47,11 @@ class ClassicLoadBalancers:
             return Live(at, info, {Link(state["InstanceId"]): _health(state) for state in states})
         return Live(at, None)
 
+    def read_drain_seconds(self, info: GroupInfo) -> int:
+        answer = self._aws.elb.describe_load_balancer_attributes(LoadBalancerName=info.identifier)
+        draining = answer["LoadBalancerAttributes"].get("ConnectionDraining")
+        return draining.get("Timeout", 0) if draining and draining["Enabled"] else 0
+
     def read_tags(self, identifiers: Sequence[str]) -> Tags:
         answer = self._aws.elb.describe_tags(LoadBalancerNames=identifiers)
         return {

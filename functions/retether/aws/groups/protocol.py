@@ -26,6 +26,9 @@ class Groups(Protocol):
     def read_targets(self, info: GroupInfo, at: float) -> Live:
         """The group with its targets. It has no `info` if the group has just been deleted."""
 
+    def read_drain_seconds(self, info: GroupInfo) -> int:
+        """How long a deregistered target takes to leave."""
+
     def read_tags(self, identifiers: Sequence[str]) -> Tags:
         """For up to 20 groups. It fails if one of them does not exist."""
 

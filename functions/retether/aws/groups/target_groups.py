@@ -62,6 +62,11 @@ class TargetGroups:
             return Live(at, info, targets, details=details)
         return Live(at, None)
 
+    def read_drain_seconds(self, info: GroupInfo) -> int:
+        answer = self._aws.elbv2.describe_target_group_attributes(TargetGroupArn=info.identifier)
+        attributes = {each["Key"]: each["Value"] for each in answer["Attributes"]}
+        return int(attributes.get("deregistration_delay.timeout_seconds", 0))
+
     def read_tags(self, identifiers: Sequence[str]) -> Tags:
         return {
             group["ResourceArn"]: {t["Key"]: t.get("Value", "") for t in group.get("Tags", ())}

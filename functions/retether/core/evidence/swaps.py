@@ -68,7 +68,9 @@ class Swaps:
             for call in theirs
             if call.action is Action.REMOVE
             for link in call.links
-            if link.is_attachment == lost.is_attachment and self._stays_removed(link)
+            if link.is_attachment == lost.is_attachment
+            and self._stays_removed(link)
+            and not self._was_registered_again(link, call)
         }
         # A successor that was swapped out in its turn counts on neither side. Nor does an earlier
         # swap, once the manifest has caught up with it.

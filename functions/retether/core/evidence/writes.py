@@ -102,6 +102,8 @@ def follow_own_links(histories: Histories, live: Live) -> GroupRecord:
     for link, ours in sorted(own_links(record), key=lambda pair: not pair[0].is_attachment):
         if ours.at > live.at:
             continue  # Another worker has written since this read.
+        if ours.identifier != live.identifier and live.shows(link, ours.identifier):
+            continue  # The ASG lists a deleted group. Later calls were about its replacement.
         asg = asg_of.get(link.id) if ours.by_attach else None
         through = links.get(Link.attachment(asg.name).key) if asg else None
         attach_is_over = not (through and through.ours and through.ours.gone_at is None)

@@ -89,6 +89,8 @@ class Live(Struct, frozen=True):
     """The identifiers of groups that wanted ASGs list, and that no longer exist."""
     details: Mapping[Link, WantedTarget] = {}
     """The zone and the QUIC server id of each target that has either."""
+    drain_seconds: int = 0
+    """How long a deregistered target takes to leave. It is read only for a traffic source."""
 
     @property
     def port(self) -> int | None:

@@ -19,9 +19,9 @@ from retether.core.rules.held import HOLD_RULES, member_held
 from retether.core.rules.leave_alone import LEAVE_ALONE_RULES
 from retether.core.rules.take_back import judge_repairs
 from retether.core.rules.unproven import awaiting_history, never_in_place
-from retether.core.rules.waits import longest_wait, traffic_source_detach
+from retether.core.rules.waits import bridge_ends_at, longest_wait, traffic_source_detach
 from retether.core.situation import Purpose, Situation
-from retether.core.timing import BRIDGE_SECONDS, CONFIRM_SECONDS
+from retether.core.timing import CONFIRM_SECONDS
 
 LONGEST_RETRY_SECONDS = 60
 QUIET_REFUSALS = 3
@@ -98,8 +98,12 @@ def _cannot_attach_now(gap: Gap, decision: Decision, blocked: bool, situation: S
         case Reason.TRAFFIC_SOURCE_REMOVING:
             # The members may keep the detach from ending, and must then be taken out again.
             detach = traffic_source_detach(situation.histories[gap.link])
-            is_early = bool(detach and situation.now - detach.at < BRIDGE_SECONDS)
-            return is_early and situation.setup.takes_back and situation.live.is_draining(gap.link)
+            is_early = bool(detach and situation.now < bridge_ends_at(detach, situation))
+            return (
+                is_early
+                and situation.obstacle_to_taking_back is None
+                and situation.live.is_draining(gap.link)
+            )
     return decision.reason is (Reason.RESTORABLE if blocked else Reason.AWS_REFUSED)
 
 

@@ -10,20 +10,16 @@ from retether.core.evidence.swaps import Swap
 from retether.core.evidence.writes import is_still_ours, own_links
 from retether.core.model.callers import Intent
 from retether.core.model.calls import Action
-from retether.core.model.desired import Mode
 from retether.core.model.findings import Decision, Finding, Mistake, Ruling
 from retether.core.model.gaps import Kind, applicable, selects
 from retether.core.model.links import Link
 from retether.core.model.reasons import Reason
 from retether.core.model.removal_commands import removal_command
 from retether.core.records.group import OwnLink
-from retether.core.rules.waits import traffic_source_detach
+from retether.core.rules.waits import TAKE_BACK_SECONDS, bridge_ends_at, traffic_source_detach
 from retether.core.situation import Situation
 from retether.core.text import listing
-from retether.core.timing import BRIDGE_SECONDS, CONFIRM_SECONDS, SWAP_SECONDS
-
-OVERDUE_SECONDS = 60
-"""How long taking back may take before a person is asked to do it."""
+from retether.core.timing import CONFIRM_SECONDS, SWAP_SECONDS
 
 
 class _Grounds(NamedTuple):
@@ -56,7 +52,7 @@ def delays_a_detach(link: Link, ours: OwnLink, situation: Situation) -> _Grounds
     if ours.by_attach or not (detached and situation.live.is_draining(detached)):
         return None
     detach = traffic_source_detach(situation.histories[detached])
-    if not (detach and detach.at <= ours.at and situation.now - detach.at >= BRIDGE_SECONDS):
+    if not (detach and detach.at <= ours.at and situation.now >= bridge_ends_at(detach, situation)):
         return None
     return _Grounds(f"it may be why the detach of {detached.id} has not ended", True)
 
@@ -99,7 +95,9 @@ def judge_repairs(situation: Situation) -> Iterator[Ruling]:
             yield _orphan(link, ours, situation)
     would_empty = bool(found) and situation.live.without(found).is_outage()
     for link, grounds in found.items():
-        obstacle = _obstacle(situation, would_empty and not grounds.may_empty_the_group)
+        obstacle = situation.obstacle_to_taking_back
+        if would_empty and not grounds.may_empty_the_group:
+            obstacle = "Taking it back would leave no healthy target."
         yield _ruling(link, ours_by_link[link], grounds, obstacle, situation)
 
 
@@ -109,11 +107,11 @@ def repairs_in_place(situation: Situation) -> Iterator[tuple[Link, OwnLink]]:
     for link, ours in own_links(situation.record):
         asg = live.asgs.get(link.id) if link.is_attachment else None
         is_leaving = bool(asg and asg.deleting)
-        if (
-            live.shows(link, ours.identifier)
-            and is_still_ours(situation.histories[link])
-            and not is_leaving
-        ):
+        # Nobody can have attached a deleted group since, whatever they did with its replacement.
+        is_ours = is_still_ours(situation.histories[link]) or (
+            ours.identifier != live.identifier and ours.gone_at is None
+        )
+        if live.shows(link, ours.identifier) and is_ours and not is_leaving:
             yield link, ours
 
 
@@ -129,16 +127,6 @@ def swap_behind(link: Link, ours: OwnLink, situation: Situation) -> Swap | None:
     return None
 
 
-def _obstacle(situation: Situation, would_empty_the_group: bool) -> str | None:
-    if would_empty_the_group:
-        return "Taking it back would leave no healthy target."
-    if situation.controls.stop_at(situation.now):
-        return "The stop switch is on."
-    if any(entry.settings.mode is Mode.OBSERVE for entry in situation.entries):
-        return "retether only observes this group."
-    return None if situation.setup.takes_back else ""
-
-
 def _ruling(
     link: Link, ours: OwnLink, grounds: _Grounds, obstacle: str | None, situation: Situation
 ) -> Ruling:
@@ -147,8 +135,8 @@ def _ruling(
         detail = " ".join(filter(None, (wrong, obstacle, "To take it back, run:")))
         return _about(link, ours, Decision(Reason.WRONGLY_RESTORED, detail), situation)
     waited = situation.now - ours.doubt.since if ours.doubt else 0.0
-    again_at = situation.now + min(max(waited, CONFIRM_SECONDS), OVERDUE_SECONDS / 2)
-    if waited < OVERDUE_SECONDS:
+    again_at = situation.now + min(max(waited, CONFIRM_SECONDS), TAKE_BACK_SECONDS / 2)
+    if waited < TAKE_BACK_SECONDS:
         detail = f"{wrong} It is being taken back. To do so yourself, run:"
         decision = Decision(Reason.TAKING_BACK, detail, again_at)
     else:

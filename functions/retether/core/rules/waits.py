@@ -16,6 +16,11 @@ EVENT_WAIT_IN_SETTLE_TIMES = 4
 DESTROY_WAIT_IN_SETTLE_TIMES = 40
 SOLE_TARGET_SECONDS = 120
 LONGEST_REMOVING_POLL_SECONDS = 30
+LONGEST_BRIDGE_SECONDS = 600
+DETACH_TIMEOUT_SECONDS = 1800 - 120
+"""How long Terraform waits for a traffic source to go, less a margin."""
+TAKE_BACK_SECONDS = 60
+"""How long taking back may take before a person is asked to do it."""
 FIRST_BACK_OFF_SECONDS = 60
 LONGEST_BACK_OFF_SECONDS = 900
 
@@ -58,6 +63,18 @@ def group_unused(gap: Gap, situation: Situation) -> Decision | None:
     return _wait(Reason.GROUP_UNUSED, why, _start(gap, situation) + seconds)
 
 
+def deleted_group_first(gap: Gap, situation: Situation) -> Decision | None:
+    # The record has one write for each link, so a new attach would hide that to the old group.
+    ours, live = situation.histories[gap.link].state.ours, situation.live
+    if not (ours and ours.gone_at is None and live.shows(gap.link, ours.identifier)):
+        return None
+    waited = situation.now - ours.doubt.since if ours.doubt else 0.0
+    if situation.obstacle_to_taking_back is not None or waited >= TAKE_BACK_SECONDS:
+        return None
+    why = "retether first detaches the deleted group that this one replaces"
+    return _wait(Reason.SETTLING, why, situation.now + max(waited, 1.0))
+
+
 def traffic_source_removing(gap: Gap, situation: Situation) -> Decision | None:
     history = situation.histories[gap.link]
     if not (detach := traffic_source_detach(history)):
@@ -96,6 +113,7 @@ def fight(gap: Gap, situation: Situation) -> Decision | None:
 WAIT_RULES: tuple[Callable[[Gap, Situation], Decision | None], ...] = (
     fight,
     traffic_source_removing,
+    deleted_group_first,
     sole_target,
     group_unused,
     event_may_follow,
@@ -124,6 +142,15 @@ def traffic_source_detach(history: LinkHistory) -> Call | None:
         )
     ]
     return detaches[-1] if detaches else None
+
+
+def bridge_ends_at(detach: Call, situation: Situation) -> float:
+    """Until when an ASG's members may serve directly, while Terraform waits for this detach.
+
+    They may have to drain once more before it ends, and Terraform must not time out meanwhile.
+    """
+    spare = DETACH_TIMEOUT_SECONDS - situation.live.drain_seconds
+    return detach.at + min(spare, LONGEST_BRIDGE_SECONDS)
 
 
 def _start(gap: Gap, situation: Situation) -> float:
