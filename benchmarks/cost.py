@@ -2,6 +2,7 @@
 
 from math import ceil
 
+from retether.core.evidence.in_place import SEEN_AT_PRECISION_SECONDS
 from retether.handlers.telemetry import Metric
 
 MONTH_SECONDS = 30 * 86400
@@ -28,10 +29,12 @@ def monthly(groups, sweep_seconds, table_writes, resources):
     gb_seconds = sweeps * sweep_seconds * gigabytes["Sweep"]
     gb_seconds += ticks * HEARTBEAT_SECONDS * gigabytes["Worker"]
     reads = ticks * (ceil(groups * RECORD_BYTES / 4096) + 3)
+    # Even a quiet group's record is written now and then, to say when its links were last seen.
+    refreshes = groups * sweeps / (SEEN_AT_PRECISION_SECONDS * sweeps // MONTH_SECONDS + 1)
     alarms = sum(resource.type == "AWS::CloudWatch::Alarm" for resource in resources.values())
     return {
         "Lambda": gb_seconds * GB_SECOND + 2 * ticks * LAMBDA_REQUEST,
-        "DynamoDB": reads * READ_UNIT + (sweeps * table_writes + ticks) * WRITE_UNIT,
+        "DynamoDB": reads * READ_UNIT + (sweeps * table_writes + refreshes + ticks) * WRITE_UNIT,
         "SQS and S3": (IDLE_POLLS + 2 * ticks) * SQS_REQUEST + 2 * ticks * S3_LIST,
         "CloudWatch": len(set(Metric) - ONLY_AFTER_REPAIRS) * METRIC
         + alarms * ALARM

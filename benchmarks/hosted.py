@@ -12,8 +12,10 @@ from types import SimpleNamespace
 
 
 class SkippingClock:
+    """It starts a whole sweep behind. A read dated in the future would hide later removals."""
+
     def __init__(self):
-        self._skipped = 0.0
+        self._skipped = -900.0
 
     def now(self):
         return time.time() + self._skipped
