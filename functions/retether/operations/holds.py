@@ -24,7 +24,7 @@ class Released(Struct, frozen=True):
     ended_a_hold: bool
     still_held: Sequence[str]
     dismissed: Sequence[str]
-    """The links that retether restored and no manifest wants, which it now no longer reports."""
+    """The restored links that retether now neither reports nor takes back."""
 
 
 def hold_everything(connection: Connection, seconds: int, reason: str) -> Hold:

@@ -70,7 +70,7 @@ def release(
 ) -> None:
     """End holds, so that missing links are restored. --all ends only the stop switch.
 
-    It also dismisses the finding about a restored link that no manifest wants. That link stays.
+    It also dismisses a no_longer_wanted or wrongly_restored finding. That link then stays in.
     """
     _check_scope(group, link, everything)
     connection = Connection(profile, region, stack)
@@ -85,8 +85,8 @@ def release(
             say(f"Released {what}." if result.ended_a_hold else f"Nothing held {what}.")
         if result.dismissed:
             say(
-                f"Dismissed the finding about {listing(result.dismissed)}, which retether "
-                f"restored and no manifest wants. Nothing was removed from {group}."
+                f"Dismissed the finding about {listing(result.dismissed)}. What retether restored "
+                f"stays in {group}, and will not be taken back."
             )
         if result.still_held:
             say(f"Still held: {listing(result.still_held)}.", "yellow")
