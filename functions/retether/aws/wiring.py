@@ -14,7 +14,7 @@ class Rule(Struct, frozen=True):
     has_target: bool
 
 
-class Function(Struct, frozen=True):
+class FunctionState(Struct, frozen=True):
     has_failed: bool
     is_switched_off: bool
     """Its reserved concurrency is 0, which is what the console's Throttle button sets."""
@@ -39,11 +39,11 @@ def read_rule(aws: Aws, name: str) -> Rule | None:
     return None
 
 
-def read_function(aws: Aws, name: str) -> Function | None:
+def read_function(aws: Aws, name: str) -> FunctionState | None:
     with ignoring("ResourceNotFoundException"):
         found = aws.lambda_.get_function(FunctionName=name)
         environment = found["Configuration"].get("Environment", {})
-        return Function(
+        return FunctionState(
             found["Configuration"].get("State") == "Failed",
             found.get("Concurrency", {}).get("ReservedConcurrentExecutions") == 0,
             None if "Error" in environment else environment.get("Variables", {}),
