@@ -1,11 +1,10 @@
 """One look at a group, as a whole."""
 
 import msgspec
-import pytest
 
 from retether.core.model.desired import Selector
 from retether.core.records.group import GroupRecord
-from tests.core.support import DAY, HOUR, PERSON, TERRAFORM, WEB, Story, entry
+from tests.core.support import DAY, HOUR, PERSON, TERRAFORM, Story, entry
 
 
 def test_a_look_at_a_group_in_sync_finds_nothing_and_changes_nothing():

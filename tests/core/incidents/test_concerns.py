@@ -3,6 +3,7 @@
 import pytest
 
 from retether.core.incidents.lifecycle import record_sent
+from retether.core.model.callers import Caller, Tool
 from tests.core.support import (
     AUTO_SCALING,
     CODEDEPLOY,
@@ -10,12 +11,14 @@ from tests.core.support import (
     HOUR,
     OTHER_ARN,
     PERSON,
+    SCRIPT,
     START,
     TERRAFORM,
     THROTTLED,
     Story,
     after_repairs,
     call,
+    entry,
 )
 
 
@@ -255,3 +258,162 @@ def test_a_lost_write_in_an_outage_is_not_told_as_a_repair():
     story.repair(at=1, lost=True)
 
     assert topics(story, at=6) == {"failed", "unconfirmed", "outage"}
+
+
+def pulled(by=PERSON, **options):
+    story = Story("i-a", "i-b", **options)
+    story.remove("i-a", by=by, at=0)
+    return story
+
+
+def test_a_pull_that_leaves_half_of_the_fleet_is_told_only_after_ten_minutes():
+    story = pulled()
+
+    assert story.check(at=100).again_at == 600
+    assert [topics(story, at) for at in (599, 600, 601)] == [set(), {"not_restored"}, set()]
+
+
+def test_a_rolling_deploy_is_silent():
+    story, told = Story("i-a", "i-b"), set()
+    for at, host in ((0, "i-a"), (500, "i-b")):
+        story.remove(host, by=SCRIPT, at=at)
+        told |= topics(story, at + 1) | topics(story, at + 399)
+        story.add(host, by=SCRIPT, at=at + 400)
+
+    assert told | topics(story, at=HOUR) == set()
+
+
+def test_a_detached_asg_counts_as_all_its_members():
+    story = Story("i-c", asgs={"blue": ["i-a", "i-b"]})
+    story.remove("blue", by=PERSON, at=0)
+
+    assert topics(story, at=1) == {"most_pulled"}
+
+
+def test_a_pulled_member_counts_as_one():
+    story = Story(asgs={"blue": ["i-a", "i-b"]})
+    story.remove("i-a", by=PERSON, at=0)
+
+    assert topics(story, at=1) == set()
+
+
+def test_links_that_terraform_dropped_do_not_count_as_pulled():
+    story = Story("i-a", "i-b", "i-c")
+    story.remove("i-a", by=PERSON, at=0)
+    story.remove("i-b", by=TERRAFORM, at=0)
+
+    assert topics(story, at=1) == set()
+
+
+def test_only_the_held_links_are_told_of_when_most_are_pulled():
+    story = Story("i-a", "i-b", "i-c", "i-d")
+    story.remove("i-a", "i-b", by=PERSON, at=0)
+    story.drop("i-c", at=0)
+
+    assert len(story.incident.untold) == 2
+
+
+def test_emptying_a_group_that_no_load_balancer_uses_is_not_told_at_once():
+    story = pulled(in_use=False)
+    story.remove("i-b", by=PERSON, at=0)
+
+    assert topics(story, at=1) == set()
+
+
+SESSION = Caller("arn:aws:sts::1:assumed-role/deploy/run-7", Tool.OTHER)
+
+
+@pytest.mark.parametrize(
+    ("by", "leave", "line"),
+    [
+        pytest.param(SESSION, [], '"arn:aws:sts::1:assumed-role/deploy/*"', id="a role"),
+        pytest.param(SCRIPT, [], '"role/script"', id="a script"),
+        pytest.param(PERSON, [], "", id="a person"),
+        pytest.param(SCRIPT, ["role/*"], "", id="under leave"),
+        pytest.param(Caller("", Tool.OTHER), [], "", id="unnamed"),
+    ],
+)
+def test_the_alert_of_a_tools_removal_gives_the_line_for_callers_restore(by, leave, line):
+    story = pulled(by, leave=leave)
+    story.check(at=600)
+
+    [concern] = story.incident.untold
+    assert concern.note.partition("under callers.restore in web.yaml: - ")[2] == line
+
+
+def test_a_link_that_is_left_for_another_reason_gets_no_line_for_callers_restore():
+    story = pulled(SCRIPT)
+    story.instance_states["i-a"] = "stopped"
+
+    assert "callers.restore" not in story.alert(at=1).as_email()
+
+
+@pytest.mark.parametrize("why", ["unexplained", "held", "never in place", "draining", "throttled"])
+def test_an_outage_that_is_not_being_mended_is_told_at_once(why):
+    story = Story(asgs={"blue": []}, first_check=why != "never in place")
+    story.vanish("blue")
+    if why == "held":
+        story.remove("blue", by=SCRIPT, at=0)
+    if why == "draining":
+        story.remove("blue", by=TERRAFORM, at=0, api="DetachTrafficSources")
+    if why == "throttled":
+        story.drop("blue", at=0)
+        story.repair(at=0, error=THROTTLED)
+
+    assert "outage" in topics(story, at=0)
+
+
+def test_an_outage_that_is_being_mended_is_told_with_its_repair():
+    story = dropped()
+    assert story.untold == set()
+
+    story.repair(at=0, lost=True)
+    assert story.untold == set()
+
+
+@pytest.mark.parametrize(
+    ("finding", "told"),
+    [("no_longer_wanted", set()), ("taking_back", set()), ("wrongly_restored", {"undo"})],
+)
+def test_a_finding_about_a_repair_is_not_the_cause_of_an_outage(finding, told):
+    story = dropped()
+    story.repair(at=0, health="initial")
+    story.alert(at=0)
+    story.publish()
+    if finding != "no_longer_wanted":
+        story.hear(call("remove", "i-a", by=PERSON, at=-5))
+
+    assert story.check(at=10, takes_back=finding == "taking_back").reasons == {"i-a:80": finding}
+    assert story.untold == told
+
+
+def test_a_gap_that_waits_for_the_history_is_told_when_the_answer_is_ten_minutes_late():
+    story = Story("i-a", "i-b")
+    story.vanish("i-a")
+
+    assert [topics(story, at) for at in (0, 1529, 1530)] == [set(), set(), {"not_restored"}]
+
+
+def test_a_link_that_was_never_in_place_is_told_at_once():
+    story = Story("i-b", manifest=[entry("i-a", "i-b")], first_check=False)
+
+    assert topics(story, at=0) == {"not_restored"}
+
+
+def test_a_repair_that_is_taken_back_is_told_once_it_has_gone():
+    story = dropped("i-b")
+    story.repair(at=15)
+    story.alert(at=15)
+    story.hear(call("remove", "i-a", by=PERSON, at=5))
+    assert topics(story, at=20) == set()
+
+    story.vanish("i-a")
+    assert [topics(story, at) for at in (21, 22)] == [{"taken_back"}, set()]
+
+
+def test_an_attach_that_no_manifest_wants_is_not_doubted_for_a_successor(reattached):
+    reattached.launch("green", "i-c")
+    reattached.add("green", by=PERSON, at=30)
+    reattached.publish()
+
+    assert topics(reattached, at=31) == set()

@@ -167,3 +167,27 @@ def test_a_fight_names_the_other_side_and_the_way_to_pause_it():
     detail = story.check(at=101).details["i-a:80"]
     assert "by role/other-pipeline with Terraform" in detail
     assert detail.endswith("run: retether hold web --for 2h --reason fight")
+
+
+def test_a_removal_that_is_heard_of_late_settles_from_when_its_gap_was_first_seen():
+    story = Story("i-a", "i-b")
+    story.remove("i-a", by=TERRAFORM, at=0)
+
+    assert story.check(at=100).decisions == {"i-a:80": ("settling", 115)}
+    assert story.check(at=115).decisions == {"i-a:80": NOW}
+
+
+@pytest.mark.parametrize(
+    "target",
+    [
+        "arn:aws:lambda:us-east-1:123456789012:function:resize",
+        "arn:aws:elasticloadbalancing:us-east-1:123456789012:loadbalancer/app/front/0123",
+    ],
+    ids=["a function", "a load balancer"],
+)
+@pytest.mark.parametrize(("at", "decision"), [(119, ("sole_target", 120)), (120, NOW)])
+def test_a_group_that_holds_one_target_stays_empty_for_two_minutes(target, at, decision):
+    story = Story(target)
+    story.drop(target, at=0)
+
+    assert list(story.check(at=at).decisions.values()) == [decision]
