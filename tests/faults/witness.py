@@ -1,27 +1,18 @@
-"""Watches every call, and objects when retether makes a write that it promised not to.
-
-It knows only what happened in the account. It never reads retether's own records.
-"""
+"""Watches every call, and objects when the stack makes a write that it promised not to."""
 
 from dataclasses import dataclass, field
+from math import inf
 
-from tests.support import LINK_WRITES, SETTLE
+from tests.support import LINK_WRITES
 
-EVENT_WAIT = 4 * SETTLE
-
-
-@dataclass
-class Pull:
-    """A person's removal."""
-
-    event_id: str
-    safe_until: float
-    """Until then it must stand even though its event has not come."""
+SEEN_BACK_SECONDS = 120
+"""An undisturbed worker has seen its own repair by then."""
+TARGET_READS = ("DescribeTargetHealth", "DescribeInstanceHealth")
 
 
 @dataclass
 class Knowledge:
-    """What one running worker has had the chance to know."""
+    """What one running function has had the chance to know."""
 
     enforced: frozenset = frozenset()
     checked_since_read: bool = False
@@ -29,20 +20,18 @@ class Knowledge:
 
 
 class Witness:
-    """A link is a group's name with an ASG's name or an instance's id."""
-
-    def __init__(self, fleet, asgs):
-        self.fleet, self.box, self.asgs = fleet, fleet.box, asgs
+    def __init__(self, ledger):
+        self.ledger, self.box = ledger, ledger.fleet.box
         self.enforced = frozenset()
         self.held_until = {}
-        self.pulls = {}
         self.delivered = set()
         self.repairs = []
+        self.taken_back = []
         self.objections = []
-        self.workers = [Knowledge()]
-        self._returned_at = {}
-        self._muddled = set()
-        """Links whose comings and goings retether may have been unable to tell apart."""
+        self.running = [Knowledge()]
+        self._adds_since_repair = {}
+        """For each link that retether has written, the events of others' adds since."""
+        self._repaired_at = {}
         self._upset_at = 0.0
         self.box.after_call.append(self._on_call)
 
@@ -50,72 +39,69 @@ class Witness:
         """Something may have kept retether from seeing that its last write worked."""
         self._upset_at = self.box.clock.now()
 
-    def tool_removed(self, link):
-        for each in self._with_members(link):
-            self._muddled.add(each)
-            for pull in self.pulls.get(each, ()):
-                pull.safe_until = 0
+    def someone_added(self, link, event):
+        self._adds_since_repair.get(link, set()).add(event)
 
-    def someone_added(self, link):
-        for each in self._with_members(link):
-            self._muddled.add(each)
-            self.pulls.pop(each, None)
-
-    def person_removed(self, link, event_id, was_present):
-        returned_at, now = self._returned_at.get(link), self.box.clock.now()
-        unseen = returned_at is not None and self._upset_at >= returned_at
-        safe_until = (returned_at if unseen else now) + EVENT_WAIT
-        clear = was_present and link not in self._muddled
-        self.pulls.setdefault(link, []).append(Pull(event_id, safe_until if clear else 0))
-
-    def released(self, group):
-        self.held_until.pop(group, None)
-        self.pulls = {link: pulls for link, pulls in self.pulls.items() if link[0] != group}
-
-    def is_present(self, link):
-        group, name = link
-        return name in (self.fleet.attached if name in self.asgs else self.fleet.registered)(group)
-
-    def _with_members(self, link):
-        group, name = link
-        members = self.fleet.members(name) if name in self.asgs else ()
-        return [link, *((group, member) for member in members)]
+    def about_to_change(self, link):
+        """Evidence is used up by a repair that retether has seen to work."""
+        for each in self.ledger.with_members(link):
+            at = self._repaired_at.pop(each, inf)
+            is_seen = self._upset_at < at < self.box.clock.now() - SEEN_BACK_SECONDS
+            if is_seen and self.ledger.is_present(each):
+                self.ledger.stories[each].evidence_from = inf
 
     def _on_call(self, call):
-        if call.function != "Worker" or not call.accepted:
+        if call.function not in ("Worker", "TakeBackFunction") or not call.accepted:
             return
-        worker = self.workers[-1]
+        knows, is_worker = self.running[-1], call.function == "Worker"
         if call.service == "s3":
-            worker.enforced, worker.checked_since_read = self.enforced, True
-        elif call.operation in ("DescribeTargetHealth", "DescribeInstanceHealth"):
-            worker.checked_since_read = False
+            knows.enforced, knows.checked_since_read = self.enforced, True
+        elif call.operation in TARGET_READS:
+            knows.checked_since_read = False
+            knows.heard = knows.heard if is_worker else self._handled_events()
         elif call.operation == "PutItem":
-            unfinished = "".join(self.box.queued() + self.box.dead_letters())
-            worker.heard = {event for event in self.delivered if event not in unfinished}
+            knows.heard = self._handled_events()
         elif call.operation.startswith(LINK_WRITES):
-            self._object_if(call.operation.startswith("De"), f"{call.operation} removes a link")
-            self._object_if(not worker.checked_since_read, "the manifests were not checked first")
+            removes = call.operation.startswith("De")
+            self._object_if(removes == is_worker, f"{call.function} called {call.operation}")
+            self._object_if(not knows.checked_since_read, "the manifests were not checked first")
             for link in _links_of(call):
-                self._judge(link, worker)
+                if removes:
+                    self._judge_removal(link, knows, self._names_a_deleted_group(call, link[0]))
+                else:
+                    self._judge_repair(link, knows)
 
-    def _judge(self, link, worker):
-        (group, name), now = link, self.box.clock.now()
-        owner = next((asg for asg in self.asgs if name in self.fleet.members(asg)), None)
-        wanted = link in worker.enforced or (group, owner) in worker.enforced
-        self._object_if(not wanted, f"{link} is not enforced")
-        self._object_if(self.held_until.get(group, 0) > now + 1, f"an operator holds {link}")
-        bridging = owner and not self.is_present((group, owner))
-        for each in [*self._with_members(link), *([(group, owner)] if bridging else ())]:
-            for pull in self.pulls.get(each, ()):
-                self._object_if(pull.event_id in worker.heard, f"{each} was known to be pulled")
-                too_soon = each == link and not bridging and now < pull.safe_until
-                self._object_if(too_soon, f"{link} was returned before the pull's event could come")
+    def _names_a_deleted_group(self, call, group):
+        current = self.ledger.fleet.identifier(group)
+        return group in self.ledger.destroyed or current not in str(call.parameters)
+
+    def _handled_events(self):
+        unfinished = "".join(self.box.queued() + self.box.dead_letters())
+        return {event for event in self.delivered if event not in unfinished}
+
+    def _judge_repair(self, link, knows):
+        ledger, now = self.ledger, self.box.clock.now()
+        through = ledger.asg_of(link)
+        self._object_if(not {link, through} & knows.enforced, f"{link} is not enforced")
+        self._object_if(self.held_until.get(link[0], 0) > now + 1, f"an operator holds {link}")
+        self._object_if(not ledger.has_evidence(link), f"{link} was added without evidence")
+        bridged = [] if ledger.is_present(through) else [through]
+        for each in {*ledger.with_members(link), *bridged}:
+            is_known = knows.heard.intersection(ledger.stories[each].pulls)
+            self._object_if(is_known, f"{each} was known to be pulled")
         self.repairs.append((now, link))
-        if self.is_present(link):
-            for each in self._with_members(link):
-                self.pulls.pop(each, None)
-                self._muddled.discard(each)
-                self._returned_at[each] = now
+        for each in ledger.with_members(link):
+            self._adds_since_repair[each] = set()
+        if ledger.is_present(link):
+            self._repaired_at[link] = now
+
+    def _judge_removal(self, link, knows, is_deleted_group):
+        adds = self._adds_since_repair.get(link)
+        self._object_if(adds is None, f"{link} was removed, and retether had not added it")
+        is_theirs = adds and adds & knows.heard and not is_deleted_group
+        self._object_if(is_theirs, f"{link} was known to be someone else's")
+        self.taken_back.append(link)
+        self._repaired_at.pop(link, None)
 
     def _object_if(self, condition, objection):
         if condition:
