@@ -515,6 +515,9 @@ Resources:
       MemorySize: 512
       Timeout: 900
       LoggingConfig: {LogGroup: !Ref AuditLogs}
+      Environment:
+        Variables:
+          RETETHER_TAKE_BACK_FUNCTION: !If [TakesBack, !Ref TakeBackFunction, !Ref AWS::NoValue]
 
   AuditLogs:
     Type: AWS::Logs::LogGroup

@@ -27,7 +27,9 @@ def handler(event: object, context: LambdaContext) -> dict[str, Any]:
     except msgspec.ValidationError as error:
         raise RetetherError(f'{error}. Send {{}}, or {{"groups": ["web"]}}.') from error
     stack = runtime.current().installation(ELB_READS_PER_SECOND)
-    report = audit(stack.aws, stack.manifests, stack.store, request.groups).report.worded()
+    takes_back = stack.take_back is not None
+    found = audit(stack.aws, stack.manifests, stack.store, request.groups, takes_back=takes_back)
+    report = found.report.worded()
     logger.info("audit finished", status=report.status, findings=len(report.findings))
 
     answer: dict[str, Any] = msgspec.to_builtins(report)

@@ -19,4 +19,4 @@ class Installation(Struct, frozen=True):
     queue: Queue
     topic: AlertTopic
     take_back: TakeBackFunction | None = None
-    """Only the worker is told of it."""
+    """Only the worker may invoke it. The audit is told only so that it knows there is one."""

@@ -31,7 +31,7 @@ MOST_PAST_CAUSES = 100
 
 
 def track(rulings: Sequence[Ruling], situation: Situation) -> GroupRecord:
-    """Open, continue or close the group's incident in the light of the latest verdicts."""
+    """Open, continue or close the group's incident in the light of the latest rulings."""
     record, now = situation.record, situation.now
     known = {finding.key for finding in record.findings}
     news = [
