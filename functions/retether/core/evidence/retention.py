@@ -32,13 +32,17 @@ def forget_old(
         elif kept := tuple(link for link in call.links if (call.id, link) in needed):
             calls.append(replace(call, links=kept))
     mentioned = {link.key for call in calls for link in call.links} | {link.key for link in absent}
+    kept_ids = {call.id for call in calls}
     return replace(
         record,
         calls=record.calls if tuple(calls) == record.calls else tuple(calls),
         links={
             key: state
             for key, state in record.links.items()
-            if key in mentioned or _has_a_write_that_matters(Link.from_key(key), state, now)
+            if key in mentioned
+            or state.missing_since is not None  # Its group has been deleted, and may come back.
+            or not kept_ids.isdisjoint(state.spent)
+            or _has_a_write_that_matters(Link.from_key(key), state, now)
         },
         holds=tuple(hold for hold in record.holds if hold.until > now),
     )
