@@ -40,6 +40,9 @@ def test_an_unwanted_repair_is_a_finding_until_it_is_released(
     assert finding["detail"].endswith(command)
     assert command in cli("status").out
     assert cli("audit").code == 1
+    assert reason in {
+        each["reason"] for each in cli("audit", "web", "--format", "json").json["findings"]
+    }
 
     assert "Dismissed" not in cli("release", "web", "--link", kept).out
     released = cli("release", "web", "--link", restored)

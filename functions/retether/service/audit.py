@@ -67,7 +67,8 @@ def audit(
     except AwsError as error:
         return Audit(Report.of([unreadable("", f"The manifests could not be read: {error}")]))
     wanted = {g: entries for g, entries in desired.groups.items() if not names or g.name in names}
-    few = wanted if names and len(wanted) <= MOST_RECORDS_READ_SINGLY else None
+    unlisted = sorted(set(names) - {group.name for group in wanted})
+    few = wanted if names and not unlisted and len(wanted) <= MOST_RECORDS_READ_SINGLY else None
     bulk, records = aws.threads.together(
         lambda: BulkReader(aws, wanted, every_kind=not names),
         lambda: _read_records(aws, store, few),
@@ -77,7 +78,10 @@ def audit(
     abandoned = [
         group
         for group, record in known.items()
-        if published and not names and group not in wanted and links_in_our_care(record)
+        if published
+        and (not names or group.name in names)
+        and group not in wanted
+        and links_in_our_care(record)
     ]
     checker = Checker(
         aws, manifests, store, bulk.reader, purpose, published=published, takes_back=takes_back
@@ -113,7 +117,7 @@ def audit(
     findings = [
         *([] if desired.has_files else [_NO_MANIFEST]),
         *map(Finding.broken, desired.broken),
-        *map(_not_listed, sorted(set(names) - {group.name for group in wanted})),
+        *map(_not_listed, unlisted),
         *(finding for group in groups for finding in group.findings),
     ]
     outages = sum(group.live.is_outage() for group in groups if group.live)

@@ -57,7 +57,7 @@ class CheckResult(Struct):
         ]
 
 
-_RESTORED = "It is back. Cure what removed it, or it will go again."
+_RESTORED = "It is in place. If something removed it, cure that, or it will go again."
 
 
 def unreadable(group: str, cause: object, more: str = "") -> Finding:
