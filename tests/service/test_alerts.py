@@ -82,9 +82,11 @@ def test_a_repair_whose_event_never_comes_back_is_alerted(box, fleet, web):
     fleet.deregister("web", *web, by=TERRAFORM)
     box.run(3000)
 
-    assert fleet.registered("web") == set(web), "the sweep alone repairs it"
-    assert [alert.subject for alert in box.alerts][1:] == [
-        "[retether] web: events are not arriving"
+    assert fleet.registered("web") == set(web), "the sweep and the history repair it"
+    assert [alert.subject for alert in box.alerts] == [
+        "[retether] web: outage, 3 links not restored",
+        "[retether] web: restored 3 links in an outage",
+        "[retether] web: events are not arriving",
     ]
 
 

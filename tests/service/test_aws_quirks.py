@@ -84,6 +84,7 @@ class TestRechecksThatShareBatches:
             box.run(60)
         box.run(900)
 
-        assert [each.error for each in box.invocations if each.error] == []
         assert [name for name in names if not fleet.attached(name)] == []
+        box.run(900)  # Each repair is followed by a look at CloudTrail's history.
+        assert [each.error for each in box.invocations if each.error] == []
         assert box.queued() == []

@@ -118,9 +118,11 @@ def test_an_event_with_no_parameters_widens_the_check(box, fleet, by, restored):
     fleet.deregister("web", *web, by=by)
     box.events.alter.clear()
     box.run(4 * SETTLE)
-    assert bool(fleet.registered("web")) == restored
+    assert fleet.registered("web") == set(), "a call that names no link is no evidence"
+    assert "outage" in box.alerts[0].subject
     box.run(7200)
 
+    assert bool(fleet.registered("web")) == restored
     assert set(reasons(box).values()) == (set() if restored else {"deliberate_removal"})
 
 

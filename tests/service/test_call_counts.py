@@ -95,6 +95,18 @@ def test_an_attachment_outage_needs_no_listing_and_no_ec2(box, fleet):
     assert all("AutoScalingGroupName" in str(call.parameters) for call in reads)
 
 
+def test_an_outage_that_terraform_made_is_repaired_with_no_call_to_cloudtrail(box, fleet):
+    web = group_of_instances(fleet)
+    protect(fleet, entry("web", targets=web))
+    box.calls.clear()
+
+    fleet.deregister("web", *web, by=TERRAFORM)
+    box.run(60)
+
+    assert fleet.registered("web") == set(web)
+    assert calls_of(box, "Worker", "cloudtrail") == []
+
+
 def test_a_burst_is_gathered(box, fleet, cli):
     hosts = fleet.instances(20)
     names = [f"web-{n}" for n in range(50)]

@@ -240,21 +240,6 @@ def test_detaching_by_hand_holds_the_members_that_are_listed_as_targets(box, fle
     assert writes(box) == []
 
 
-def test_a_pull_that_comes_to_light_after_the_repair_is_alerted(box, fleet, cli, host):
-    box.events.delay = 900
-    fleet.deregister("web", host, by=CONSOLE)
-    box.events.delay = 0
-    box.run(2000)
-
-    repaired, doubted = emails(box)
-    undo = repaired.split("If the removal was intended:")[1].split("\n")[1]
-    assert "had removed it on purpose" in doubted
-    assert undo in doubted
-    assert cli(*undo.split()[1:]).code == 0
-    box.run(1000)
-    assert fleet.registered("web") == set()
-
-
 @pytest.mark.options(write_during_drain="lost")
 def test_a_pull_after_a_retry_gets_the_whole_wait(box, fleet, host):
     fleet.deregister("web", host, by=TERRAFORM)
@@ -381,10 +366,49 @@ def test_an_attach_does_not_bring_back_a_member_that_a_stale_read_still_shows(bo
     assert pulled not in fleet.registered("web")
 
 
-def test_a_late_pull_casts_no_doubt_on_a_link_that_was_since_added_by_hand(box, fleet, host):
-    box.events.delay = 900
+def undo_a_pull(box, fleet, host):
+    """A person pulls the host, and only Terraform's removal of it is heard of in time."""
+    box.events.delay = box.events.calls.delay_seconds = 900
     fleet.deregister("web", host, by=CONSOLE)
     box.events.delay = 0
+    fleet.deregister("web", host, by=TERRAFORM)
+
+
+def test_a_pull_whose_event_is_late_is_not_undone_meanwhile(box, fleet, host):
+    box.events.delay = box.events.calls.delay_seconds = 900
+    fleet.deregister("web", host, by=CONSOLE)
+    box.run(2000)
+
+    assert writes(box) == []
+    assert reasons(box) == {f"{host}:80": "deliberate_removal"}
+
+
+def test_a_pull_that_comes_to_light_after_the_repair_is_taken_back(box, fleet, host):
+    undo_a_pull(box, fleet, host)
+    box.run(2000)
+
+    assert [call.function for call in writes(box)] == ["Worker", "TakeBack"]
+    assert fleet.registered("web") == set()
+    assert f"Taken back: {host}:80" in emails(box)[-1]
+
+
+@pytest.mark.options(parameters={"TakeBack": "false"})
+def test_a_stack_that_cannot_take_a_repair_back_alerts_with_the_command(box, fleet, cli, host):
+    undo_a_pull(box, fleet, host)
+    box.run(2000)
+
+    repaired, doubted = emails(box)
+    assert "removed it on purpose" in doubted
+    assert "aws elbv2 deregister-targets" in doubted
+    assert fleet.registered("web") == {host}
+    undo = repaired.split("If the removal was intended:")[1].split("\n")[1]
+    assert cli(*undo.split()[1:]).code == 0
+    box.run(1000)
+    assert fleet.registered("web") == set()
+
+
+def test_a_late_pull_casts_no_doubt_on_a_link_that_was_since_added_by_hand(box, fleet, host):
+    undo_a_pull(box, fleet, host)
     box.run(400)
     fleet.deregister("web", host, by=CONSOLE)
     box.run(10)

@@ -80,7 +80,9 @@ def test_a_function_or_a_load_balancer(box, fleet, kind):
     assert reasons(box) == {}
 
     fleet.deregister("web", target, by=TERRAFORM)
-    box.run()
+    box.run(119)
+    assert fleet.registered("web") == set(), "Terraform may be about to register another"
+    box.run(1)
 
     assert fleet.registered("web") == {target}
 

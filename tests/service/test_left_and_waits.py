@@ -2,7 +2,7 @@
 
 import pytest
 
-from retether.sandbox.actors import ANSIBLE, TERRAFORM
+from retether.sandbox.actors import TERRAFORM
 from tests.support import (
     SETTLE,
     entry,
@@ -82,28 +82,27 @@ def test_a_scale_in_between_two_reads_is_no_gap(box, fleet):
 
 
 @pytest.mark.options(sweep_seconds=0)
-@pytest.mark.parametrize(
-    ("by", "settle", "wait"), [(TERRAFORM, 15, 15), (TERRAFORM, 100, 100), (ANSIBLE, 30, 1200)]
-)
-def test_a_wait_is_a_delayed_message_counted_from_the_removal(box, fleet, by, settle, wait):
+@pytest.mark.parametrize("settle", [15, 100])
+def test_a_wait_is_a_delayed_message_counted_from_the_first_sighting(box, fleet, settle):
     instances = group_of_instances(fleet)
     protect(fleet, entry("web", targets=instances, settle_seconds=settle))
 
     box.events.delay = 7
-    fleet.deregister("web", instances[0], by=by)
+    fleet.deregister("web", instances[0], by=TERRAFORM)
     removed_at = box.clock.now()
     box.run(1500)
 
-    assert [call.at - removed_at for call in writes(box)] == [wait]
+    assert [call.at - removed_at for call in writes(box)] == [7 + settle]
 
 
 def test_an_outage_cuts_a_wait_short(box, fleet):
     first, second = group_of_instances(fleet)
-    protect(fleet, entry("web", targets=[first, second]))
+    protect(fleet, entry("web", targets=[first, second], settle_seconds=300))
 
-    fleet.deregister("web", first, by=ANSIBLE)
+    fleet.deregister("web", first, by=TERRAFORM)
     box.run(100)
-    fleet.deregister("web", second, by=ANSIBLE)
+    assert writes(box) == []
+    fleet.deregister("web", second, by=TERRAFORM)
     box.run()
 
     assert fleet.registered("web") == {first, second}
@@ -179,14 +178,15 @@ def test_observing_writes_nothing_and_says_what_it_would_do(box, fleet, cli, mod
     assert lasting not in fleet.registered("web")
 
 
-@pytest.mark.parametrize("kind", ["deploy", "traffic source"])
+@pytest.mark.parametrize("kind", ["member", "traffic source"])
 def test_a_stale_read_does_not_cut_a_long_wait(box, fleet, kind):
     members = group_with_asg(fleet)
-    protect(fleet, entry("web", asgs=["web-blue"]))
+    fleet.register("web", *fleet.instances(1))  # It keeps the group out of an outage.
+    protect(fleet, entry("web", asgs=["web-blue"], settle_seconds=300 if kind == "member" else 15))
 
     box.stale_reads(10)
-    if kind == "deploy":
-        fleet.deregister("web", members[0], by=ANSIBLE)
+    if kind == "member":
+        fleet.deregister("web", members[0], by=TERRAFORM)
     else:
         fleet.detach("web-blue", "web", by=TERRAFORM, traffic_source=True)
     box.run(290)

@@ -9,13 +9,15 @@ import pytest
 
 from retether.aws.session import Aws
 from retether.aws.table import Table
-from retether.core.records.stack import Controls, Notices, Pulse, SweepState
-from retether.sandbox.actors import BACKSTAGE, TERRAFORM
+from retether.core.records.stack import Controls, HistoryReading, Notices, Pulse, SweepState
+from retether.sandbox.actors import BACKSTAGE, CONSOLE, TERRAFORM
 from retether.service.store import Store
-from tests.support import entry, group_of_instances, protect, writes
+from tests.support import entry, group_of_instances, protect, reasons, writes
 
 FORMAT_1 = Path(__file__).with_name("stored") / "format-1.jsonl"
-"""Written by the stack in the sandbox."""
+FORMAT_2 = FORMAT_1.with_name("format-2.jsonl")
+"""Both were written by the stack in the sandbox."""
+NEW_IN_FORMAT_2 = {"incarnation", "in_place", "seen_at", "vacancies", "questions"}
 
 
 def put(box, kind, name, body, version=1):
@@ -29,21 +31,36 @@ def put(box, kind, name, body, version=1):
     box.client("dynamodb").put_item(TableName=box.outputs["Table"], Item=item)
 
 
-@pytest.fixture
-def rows(box):
-    rows = [json.loads(line) for line in FORMAT_1.read_text().splitlines()]
+def load(box, text):
+    rows = [json.loads(line) for line in text.splitlines()]
     for row in rows:
         put(box, **row)
     return rows
 
 
-def test_format_1_loses_nothing(box, rows):
+def open_store(box):
     aws = Aws(box.session(BACKSTAGE), clock=box.clock)
-    store = Store(Table(aws, box.outputs["Table"]), box.clock)
+    return Store(Table(aws, box.outputs["Table"]), box.clock)
+
+
+def with_a_retired_reason(text):
+    held = '"outcome": "held", "reason": "operator_hold"'
+    assert held in text
+    return text.replace(held, '"outcome": "waiting", "reason": "possible_deploy"')
+
+
+@pytest.mark.parametrize(
+    "text",
+    [FORMAT_1.read_text(), with_a_retired_reason(FORMAT_1.read_text()), FORMAT_2.read_text()],
+    ids=["format 1", "format 1 with a reason that no rule gives", "format 2"],
+)
+def test_a_stored_record_loses_nothing(box, text):
+    rows, store = load(box, text), open_store(box)
+    stack_records = (Controls, HistoryReading, Notices, Pulse, SweepState)
 
     opened = [
         *(stored.value for stored in store.group_records().values()),
-        *(store.stack_record(kind).value for kind in (Controls, Notices, Pulse, SweepState)),
+        *(store.stack_record(kind).value for kind in stack_records),
         *store.incidents(),
     ]
 
@@ -52,7 +69,9 @@ def test_format_1_loses_nothing(box, rows):
     assert [row["name"] for row in rows if row["body"] not in saved_again] == []
 
 
-def test_format_1s_holds_still_hold(cli, rows):
+def test_format_1s_holds_still_hold(box, cli):
+    load(box, FORMAT_1.read_text())
+
     holds = cli("status", "--format", "json").json["holds"]
 
     assert [(hold["group"], hold["kind"]) for hold in holds] == [
@@ -62,10 +81,38 @@ def test_format_1s_holds_still_hold(cli, rows):
     ]
 
 
+def test_a_fleet_whose_record_is_format_1_is_still_protected(box, fleet):
+    pulled, dropped, _ = web = group_of_instances(fleet, size=3)
+    protect(fleet, entry("web", targets=web))
+    fleet.deregister("web", pulled, by=CONSOLE)
+    box.run(60)
+    [stored] = open_store(box).group_records().values()
+    body = json.loads(msgspec.json.encode(stored.value))
+    put(box, "group", "target_group/web", {k: body[k] for k in body.keys() - NEW_IN_FORMAT_2})
+
+    fleet.deregister("web", dropped, by=TERRAFORM)
+    box.run(60)
+    assert fleet.registered("web") == set(web) - {pulled}
+    box.run(2000)
+
+    assert len(writes(box)) == 1
+    assert reasons(box) == {f"{pulled}:80": "deliberate_removal"}
+
+
+def test_stack_records_stay_in_format_1_so_that_an_older_command_can_stop_the_stack(box, fleet):
+    protect(fleet, entry("web", targets=group_of_instances(fleet)))
+    box.invoke("Sweep")
+
+    items = box.client("dynamodb").scan(TableName=box.outputs["Table"])["Items"]
+
+    formats = {(item["kind"]["S"], item["format"]["N"]) for item in items}
+    assert formats == {("group", "2"), ("stack", "1")}
+
+
 def test_a_later_format_is_neither_acted_on_nor_overwritten(box, fleet, cli):
     web = group_of_instances(fleet)
     protect(fleet, entry("web", targets=web))
-    put(box, "group", "target_group/web", {}, version=2)
+    put(box, "group", "target_group/web", {}, version=3)
 
     fleet.deregister("web", *web, by=TERRAFORM)
     box.run(60)

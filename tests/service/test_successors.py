@@ -6,19 +6,28 @@ from retether.sandbox.actors import ANSIBLE, TERRAFORM
 from tests.support import SETTLE, emails, entry, group_with_asg, manifest, protect, reasons, writes
 
 
-def test_a_successor_that_comes_to_light_after_the_repair_is_alerted(box, fleet):
+@pytest.mark.parametrize(
+    ("by", "attached", "says"),
+    [
+        (TERRAFORM, {"web-green"}, "Taken back: web-blue"),
+        (ANSIBLE, {"web-blue", "web-green"}, "web-green was attached after"),
+    ],
+    ids=["the remover's is taken back", "anyone else's is alerted"],
+)
+def test_a_successor_that_comes_to_light_after_the_repair(box, fleet, by, attached, says):
     group_with_asg(fleet)
     fleet.asg("web-green")
     protect(fleet, entry("web", asgs=["web-blue"]))
 
     fleet.detach("web-blue", "web", by=TERRAFORM)
     box.run(30)
-    fleet.attach("web-green", "web", by=TERRAFORM)
+    fleet.attach("web-green", "web", by=by)
     box.run(2 * 3600)
 
     _, doubted = emails(box)
-    assert "web-green was attached after" in doubted
+    assert says in doubted
     assert "retether undo" in doubted
+    assert fleet.attached("web") == attached
 
 
 def test_an_edit_after_a_cutover_does_not_call_the_old_asg_back(box, fleet):

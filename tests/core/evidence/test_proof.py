@@ -254,3 +254,13 @@ def test_any_other_unseen_link_was_lost_since_it_was_listed(name, listed_at, sin
     story.launch("blue")
 
     assert loss(story, name, at=0) == (since, 30)
+
+
+@pytest.mark.parametrize(("member", "found"), [(False, None), (True, Evidence.RELEASE)])
+def test_ending_an_operators_hold_adds_no_link_that_was_never_in_place(member, found):
+    story = unseen_member() if member else Story(manifest=[entry("i-a")])
+    story.hold(until=HOUR)
+    story.check(at=0)
+    story.release(at=1)
+
+    assert evidence(story) is found

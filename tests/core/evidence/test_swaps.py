@@ -97,8 +97,6 @@ def test_a_link_that_retether_restored_is_no_successor():
     story.drop("i-new", at=-100)
     story.repair(at=-85)
     story.publish(entry("i-a"))
-    story.add("i-other", by=PERSON, at=-50)
-    story.add("i-new-2", by=TERRAFORM, at=-50)
     story.remove("i-a", by=TERRAFORM, at=0)
 
     assert verdict(story) == CHURN
@@ -250,3 +248,42 @@ def test_each_asg_of_one_detach_is_judged_by_its_own_selector():
     story.remove("api-1", "web-1", by=TERRAFORM, at=0)
 
     assert story.check(1, Purpose.AUDIT).reasons == {"api-1": CHURN, "web-1": SWAP}
+
+
+def test_a_link_that_create_before_destroy_dropped_does_not_count_against_a_swap():
+    story = swapped("i-b")
+    story.add("i-b", by=TERRAFORM, at=-1)
+    story.remove("i-b", by=TERRAFORM, at=0)
+
+    assert (verdict(story), verdict(story, "i-b:80")) == (SWAP, CHURN)
+
+
+def test_a_successor_that_was_swapped_out_in_its_turn_counts_on_neither_side():
+    story = swapped()
+    story.remove("i-new", by=TERRAFORM, at=600)
+    story.add("i-newer", by=TERRAFORM, at=600)
+
+    assert verdict(story, at=601) == SWAP
+
+
+@pytest.mark.parametrize(
+    ("adopted", "reason"), [("and there", SWAP), ("but gone", CHURN), ("never", CHURN)]
+)
+def test_an_earlier_swap_that_the_manifest_has_caught_up_with_does_not_count(adopted, reason):
+    story = swapped("i-b")
+    story.hear(call("remove", "i-old", by=TERRAFORM, at=-900))
+    if adopted != "never":
+        story.add("i-b", by=TERRAFORM, at=-900)
+    if adopted == "but gone":
+        story.vanish("i-b")
+
+    assert verdict(story) == reason
+
+
+def test_a_second_selected_asg_that_was_detached_counts_against_a_swap():
+    story = asg_swapped(WEB_ASGS)
+    story.launch("web-3")
+    story.hear(call("create", "web-3", by=TERRAFORM, at=-900))
+    story.remove("web-3", by=TERRAFORM, at=0)
+
+    assert verdict(story, "web-1") == CHURN
