@@ -100,7 +100,7 @@ def may_matter_later(call: Call, desired: Desired) -> bool:
 
 
 def record_for_later(record: GroupRecord, calls: list[Call]) -> GroupRecord:
-    """A group once listed may be in a broken manifest. Of others, keep pulls and attachments."""
+    """For an unlisted group. Record the calls if it is known, or if any is a pull or an attach."""
     pulled = any(map(is_pull, calls))
     known = record.entry_digest or record.calls or record.incident
     return record_calls(record, calls) if known or pulled or any(map(_attaches, calls)) else record

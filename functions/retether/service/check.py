@@ -1,4 +1,4 @@
-"""Checks one group: read, assess, repair and read back. Every entry point comes through here."""
+"""Checks one group: read, assess, repair and read back. Every repair is made through here."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress

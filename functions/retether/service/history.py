@@ -122,7 +122,7 @@ class _Reading:
 def _record_answers(
     stack: Installation, asked: Mapping[Group, Stored[GroupRecord]], reading: _Reading
 ) -> dict[Group, Stored[GroupRecord]]:
-    # These go on record first. A gap must never find its question answered and not find them.
+    # Blind removals are saved before the answers, or a check could restore a link that they hold.
     blind = [event.call for event in reading.events if is_blind_removal(event)]
     for call in blind:
         stack.store.update(

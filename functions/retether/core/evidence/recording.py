@@ -141,6 +141,7 @@ def blame_blind_removals(
             and call.caller.intent(absent[link].settings) is Intent.DELIBERATE
             and earliest <= call.at <= noticed_at
             and history.explanation() is None
+            and not any(named.at >= call.at for named in history.unspent())
         )
 
     blamed = [

@@ -58,7 +58,7 @@ def claim(
 
 
 def _continuing(state: LinkState, ours: OwnLink) -> OwnLink:
-    """A pull that an earlier repair undid is undone by this one too, so what that knew is kept."""
+    """Keeps the earlier repair's times, so that a pull that is reported late still counts."""
     if not (earlier := state.ours):
         return replace(ours, seen_before=state.seen_at)
     attaches = ours.attaches or earlier.attaches
@@ -72,7 +72,7 @@ def _continuing(state: LinkState, ours: OwnLink) -> OwnLink:
 def record_errors(
     record: GroupRecord, errors: Mapping[Link, AwsError], claimed_at: float
 ) -> GroupRecord:
-    """Withdraw the claim on each write that certainly did not happen, and doubt the others."""
+    """Withdraw the claim on each write that AWS rejected, and mark the others as failed."""
     links, undone = dict(record.links), set()
     for link, error in errors.items():
         state = links.get(link.key)

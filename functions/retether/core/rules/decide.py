@@ -74,8 +74,8 @@ def is_pending(ruling: Ruling) -> bool:
 
 
 def _decisions(gap: Gap, situation: Situation) -> Iterator[tuple[Gap, Decision]]:
-    if refusal := _left_or_held(gap, situation) or _unproven(gap, situation):
-        yield gap, refusal
+    if stays_out := _left_or_held(gap, situation) or _unproven(gap, situation):
+        yield gap, stays_out
         return
     decision = _timing(gap, situation, longest_wait(gap, situation))
     blocked = member_held(gap, situation)

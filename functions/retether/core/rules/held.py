@@ -34,7 +34,7 @@ def operator_hold(gap: Gap, situation: Situation) -> Decision | None:
 def deliberate_removal(gap: Gap, situation: Situation) -> Decision | None:
     # Detaching an ASG takes its instances out too, those that are listed as targets included.
     through_asg = [Link.attachment(gap.asg.name)] if gap.asg and gap.link.port is None else []
-    for link in (gap.link, *(link for link in through_asg if not situation.live.has(link))):
+    for link in (gap.link, *through_asg):
         for removal in situation.histories[link].holding(gap.settings):
             subject = situation.subject(link)
             what = "It" if link == gap.link else subject

@@ -37,7 +37,7 @@ def settling(gap: Gap, situation: Situation) -> Decision | None:
 
 
 def event_may_follow(gap: Gap, situation: Situation) -> Decision | None:
-    """For evidence that is not a removal just now, such as one whose repair has not shown."""
+    """If no recent removal explains the gap, a person's event may still be on its way."""
     if situation.histories[gap.link].explanation():
         return None
     seconds = EVENT_WAIT_IN_SETTLE_TIMES * max(gap.settings.settle_seconds, 1)
@@ -46,6 +46,7 @@ def event_may_follow(gap: Gap, situation: Situation) -> Decision | None:
 
 
 def sole_target(gap: Gap, situation: Situation) -> Decision | None:
+    """For a group that can hold only one target: a Lambda function or a load balancer."""
     # To swap such a target, a tool has to deregister the old one before it registers the new. If
     # retether filled the group in between, that second call would fail, and the deploy with it.
     if not (situation.live.info and situation.live.info.holds_one_target):
@@ -64,7 +65,7 @@ def group_unused(gap: Gap, situation: Situation) -> Decision | None:
 
 
 def deleted_group_first(gap: Gap, situation: Situation) -> Decision | None:
-    # The record has one write for each link, so a new attach would hide that to the old group.
+    # A new attach would overwrite the record of the old one, which is still to be taken back.
     ours, live = situation.histories[gap.link].state.ours, situation.live
     if not (ours and ours.gone_at is None and live.shows(gap.link, ours.identifier)):
         return None
