@@ -17,7 +17,7 @@ from retether.errors import AwsError
 from retether.handlers.telemetry import logger
 
 LONGEST_PAUSE_FOR_AN_EVENT = 10
-"""It may tell of a person's removal, so after a fault it has to return before the checks do."""
+"""In seconds. The event may report a pull, so it is retried before a wait can end in a repair."""
 LONGEST_PAUSE = 60
 
 
@@ -28,7 +28,7 @@ def hand_back(
     malformed: Mapping[str, Exception],
     failed: Mapping[str, Exception],
 ) -> Mapping[str, Any]:
-    """A failed one returns within seconds. A malformed one goes straight to the dead letters."""
+    """Failed messages return after a pause. Malformed ones return at once, to dead-letter soon."""
 
     def settle(record: SQSRecord) -> None:
         if error := malformed.get(record.message_id) or failed.get(record.message_id):
