@@ -42,6 +42,13 @@ def group_of_addresses(fleet, size, name="web"):
     return addresses
 
 
+def set_drain(fleet, group, seconds):
+    fleet.box.client("elbv2").modify_target_group_attributes(
+        TargetGroupArn=fleet.identifier(group),
+        Attributes=[{"Key": "deregistration_delay.timeout_seconds", "Value": str(seconds)}],
+    )
+
+
 def delete_asg(box, name, by=TERRAFORM):
     box.client("autoscaling", by).delete_auto_scaling_group(
         AutoScalingGroupName=name, ForceDelete=True

@@ -8,6 +8,7 @@ from tests.scenarios.support import (
     EVENT_DELAY,
     SWEEP,
     either_way_members_affect_removing,
+    set_drain,
     severities,
     wait_for_detach,
 )
@@ -34,7 +35,7 @@ def test_39_members_serve_while_their_traffic_source_drains(box, fleet, works, p
 
     fleet.detach("web-blue", "web", by=TERRAFORM, traffic_source=True)
     box.run(EVENT_DELAY)
-    assert "outage" in box.alerts[0].subject
+    assert "State: OUTAGE" in emails(box)[0]
     assert writes(box)[0].operation.startswith("Register")
     if works:
         assert fleet.registered("web") == set(members)
@@ -64,7 +65,7 @@ def test_39_a_stack_that_cannot_take_back_does_not_fail_the_apply(box, fleet, pr
 @pytest.mark.parametrize(
     "hitch",
     [
-        pytest.param("long-drain", marks=pytest.mark.options(drain_seconds=1500)),
+        "long-drain",
         pytest.param("slow-auto-scaling", marks=pytest.mark.options(asg_lag_seconds=20)),
         pytest.param("no-trail", marks=pytest.mark.options(trail=False)),
         "file-removed",
@@ -74,6 +75,8 @@ def test_39_a_stack_that_cannot_take_back_does_not_fail_the_apply(box, fleet, pr
 )
 def test_39_the_detach_ends_whatever_else_happens(box, fleet, prolongs, hitch):
     group_with_asg(fleet)
+    if hitch == "long-drain":
+        set_drain(fleet, "web", 1500)
     protect(fleet, entry("web", asgs=["web-blue"]))
 
     fleet.detach("web-blue", "web", by=TERRAFORM, traffic_source=True)

@@ -5,7 +5,7 @@ from random import Random
 
 from retether.sandbox.actors import KUBERNETES, TERRAFORM
 from retether.sandbox.sandbox import Fault
-from tests.scenarios.support import SWEEP, restoring
+from tests.scenarios.support import SWEEP, restoring, set_drain
 from tests.support import (
     SETTLE,
     emails,
@@ -22,10 +22,7 @@ from tests.support import (
 def test_21_a_fight_is_backed_off_from(box, fleet, let_repair):
     (contested,), bystanders = group_of_instances(fleet, size=1), group_of_instances(fleet, "api")
     # Without a drain, the fight is the same whatever AWS does to a write during one.
-    box.client("elbv2").modify_target_group_attributes(
-        TargetGroupArn=fleet.identifier("web"),
-        Attributes=[{"Key": "deregistration_delay.timeout_seconds", "Value": "0"}],
-    )
+    set_drain(fleet, "web", 0)
     protect(
         fleet,
         entry("web", targets=[contested]),
