@@ -127,6 +127,7 @@ class Story:
         self.instance_states = {}  # Any other instance runs. None is one that EC2 has forgotten.
         self.interfaces = {name: "eni-first" for name in targets if kind is TargetType.IP}
         self.outside_vpc, self.deleted_groups, self.zones = set(), set(), {}
+        self.drain_seconds = 0
         self.setup = {"takes_back": True}
         self.record, self.controls = GroupRecord(WEB), Controls()
         self.entries = manifest or [entry(*targets, *asgs, **options)]
@@ -230,6 +231,7 @@ class Story:
             frozenset(self.outside_vpc),
             frozenset(self.deleted_groups),
             {Link(name): WantedTarget(Link(name), zone) for name, zone in self.zones.items()},
+            self.drain_seconds,
         )
 
     def check(self, at, purpose=Purpose.REPAIR, just_written=frozenset(), **options):

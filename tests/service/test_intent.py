@@ -387,7 +387,7 @@ def test_a_pull_that_comes_to_light_after_the_repair_is_taken_back(box, fleet, h
     undo_a_pull(box, fleet, host)
     box.run(2000)
 
-    assert [call.function for call in writes(box)] == ["Worker", "TakeBack"]
+    assert [call.function for call in writes(box)] == ["Worker", "TakeBackFunction"]
     assert fleet.registered("web") == set()
     assert f"Taken back: {host}:80" in emails(box)[-1]
 

@@ -339,3 +339,13 @@ def test_an_asg_that_retether_attached_has_not_taken_over():
     story.delete("web-1")
 
     assert vacancies(story) == [("web-*", 0)]
+
+
+def test_an_asg_that_is_made_again_and_attached_has_not_taken_over_from_itself():
+    story = node_group()
+    story.vanish("web-1")
+    story.check(at=-10)
+    story.launch("web-1", "i-b", created_at=START)
+    story.appear("web-1")
+
+    assert vacancies(story) == [("web-*", 0)]

@@ -245,3 +245,12 @@ def test_a_missing_member_is_not_waited_for_once_the_attach_is_not_retethers(why
     story.vanish("i-a")
 
     assert gone_at(story, at=21) == 21
+
+
+def test_an_attachment_has_gone_once_its_asg_no_longer_lists_the_deleted_group():
+    story = repaired("blue")
+    story.delete_group()
+    assert gone_at(story, "blue", at=100) is None
+
+    story.alter("blue", sources=frozenset())
+    assert gone_at(story, "blue", at=200) == 200

@@ -119,11 +119,12 @@ def test_a_link_that_the_remover_put_back_does_not_count_as_taken():
     assert verdict(story) == SWAP
 
 
-def test_a_link_that_the_remover_only_added_does_not_count_as_taken():
-    story = swapped()
-    story.hear(call("add", "i-gone", by=TERRAFORM, at=0))
+def test_a_link_that_the_remover_only_updated_does_not_count_as_taken():
+    story = asg_swapped(WEB_ASGS)
+    story.launch("web-3")
+    story.hear(call("update", "web-3", by=TERRAFORM, at=0))
 
-    assert verdict(story) == SWAP
+    assert verdict(story, "web-1") == SWAP
 
 
 def test_a_detached_asg_does_not_count_against_a_swap_of_targets():
@@ -287,3 +288,12 @@ def test_a_second_selected_asg_that_was_detached_counts_against_a_swap():
     story.remove("web-3", by=TERRAFORM, at=0)
 
     assert verdict(story, "web-1") == CHURN
+
+
+def test_an_asg_that_no_selector_matches_any_longer_does_not_count_against_a_later_swap():
+    story = asg_swapped(WEB_ASGS)
+    story.launch("old")
+    story.hear(call("create", "old", by=TERRAFORM, at=-900))
+    story.remove("old", by=TERRAFORM, at=-600)
+
+    assert verdict(story, "web-1") == SWAP

@@ -17,6 +17,7 @@ from tests.core.support import (
     TIMED_OUT,
     WEB_ARN,
     Story,
+    call,
     relative,
 )
 
@@ -178,3 +179,27 @@ def test_a_wait_is_not_a_write_to_confirm():
     story.remove("i-a", by=TERRAFORM, at=0)
 
     assert confirm_by(story.check(at=1).assessment.rulings) is None
+
+
+def test_a_second_error_for_a_claim_that_was_withdrawn_changes_nothing(story):
+    story.repair(at=1, error=DENIED)
+    errors = {Link("i-a"): DENIED, Link("i-unknown"): DENIED}
+
+    assert record_errors(story.record, errors, START + 1) == story.record
+
+
+def test_a_refusal_is_recorded_though_someone_has_added_the_link_meanwhile(story):
+    story.claim(at=1)
+    story.hear(call("add", "i-a", by=PERSON, at=2))
+    story.check(at=2)
+    story.record = record_errors(story.record, {Link("i-a"): DENIED}, START + 1)
+
+    assert story.state("i-a").refusal
+
+
+def test_a_repair_that_began_in_an_outage_stays_one_when_it_is_tried_again(story):
+    story.repair(at=1, lost=True)
+    story.appear("i-z")
+    story.repair(at=61)
+
+    assert story.incident.repairs[0].in_outage

@@ -417,3 +417,20 @@ def test_an_attach_that_no_manifest_wants_is_not_doubted_for_a_successor(reattac
     reattached.publish()
 
     assert topics(reattached, at=31) == set()
+
+
+def test_a_write_that_never_showed_is_not_blamed_on_missing_events():
+    story = dropped("i-b")
+    story.repair(at=15, lost=True)
+    story.alert(at=20)
+
+    assert "no_events" not in topics(story, at=915)
+
+
+def test_a_repair_that_has_left_again_is_not_called_unhealthy_while_its_incident_is_open():
+    story = dropped("i-b")
+    story.repair(at=15, health="initial")
+    story.vanish("i-a")
+    story.check(at=100)
+
+    assert "unhealthy" not in topics(story, at=915)

@@ -7,6 +7,7 @@ from retether.core.model.desired import Selector
 from retether.core.situation import Purpose
 from tests.core.support import (
     DAY,
+    DENIED,
     HOUR,
     OTHER_ARN,
     PERSON,
@@ -82,6 +83,14 @@ def test_a_doubted_link_that_someone_else_removes_was_not_taken_back():
 def test_a_link_that_someone_has_added_since_is_not_taken_back():
     story = undid_a_pull()
     story.add("i-a", by=PERSON, at=0)
+
+    assert story.check(at=10).reasons == {}
+
+
+def test_a_link_that_someone_added_just_before_the_write_is_not_taken_back_with_an_edit():
+    story = repaired("i-b")
+    story.add("i-a", by=PERSON, at=0)
+    story.publish(entry("i-b", at=5))
 
     assert story.check(at=10).reasons == {}
 
@@ -168,6 +177,41 @@ def test_the_old_group_is_taken_off_though_a_new_one_has_its_name_and_is_empty()
     assert [each.identifier for each in story.check(at=10).assessment.mistakes] == [WEB_ARN]
 
 
+def test_attaching_the_new_group_does_not_make_the_deleted_one_someone_elses():
+    story = reattached()
+    story.delete_group()
+    story.recreate_group()
+    story.add("blue", by=TERRAFORM, at=5)
+
+    assert [each.identifier for each in story.check(at=10).assessment.mistakes] == [WEB_ARN]
+
+
+def test_a_deleted_group_is_left_on_an_asg_whose_repair_was_refused():
+    story = Story(asgs={"blue": ["i-a"]})
+    story.drop("blue", at=0)
+    story.repair(at=0, error=DENIED)
+    story.appear("blue")
+    story.delete_group()
+
+    assert story.check(at=10).mistakes == set()
+
+
+@pytest.mark.parametrize(("takes_back", "reason"), [(True, "settling"), (False, "restorable")])
+def test_the_new_group_is_attached_only_after_the_deleted_one_has_had_a_minute_to_go(
+    takes_back, reason
+):
+    story = reattached()
+    story.setup["takes_back"] = takes_back
+    story.delete_group()
+    story.recreate_group()
+    story.hear(call("remove", "blue", by=TERRAFORM, at=100))
+
+    def about_the_gap(at):
+        return next(each.decision.reason for each in story.check(at).assessment.rulings if each.gap)
+
+    assert [about_the_gap(at) for at in (100, 159, 160)] == [reason, reason, "restorable"]
+
+
 def test_a_deleted_group_is_left_on_an_asg_that_someone_else_attached():
     story = Story(asgs={"blue": ["i-a"]})
     story.delete_group()
@@ -229,6 +273,23 @@ def test_a_check_is_due_when_the_detach_is_ten_minutes_old():
     story.alert(at=590)
 
     assert story.check(at=590).again_at == 600
+
+
+@pytest.mark.parametrize(("at", "wrong"), [(179, set()), (180, {"i-a:80"})])
+def test_members_leave_sooner_if_their_drain_would_outlast_terraforms_patience(at, wrong):
+    story = bridged()
+    story.drain_seconds = 1500
+    story.repair(at=1)
+
+    assert story.check(at).mistakes == wrong
+
+
+def test_members_that_came_with_an_attach_are_no_bridge():
+    story = reattached()
+    story.hear(call("remove", "blue", by=TERRAFORM, at=0, api="DetachTrafficSources"))
+    story.drain("blue")
+
+    assert story.check(at=600).mistakes == set()
 
 
 def test_members_stay_once_the_detach_has_ended():
@@ -428,6 +489,13 @@ def test_an_asg_that_a_selector_still_matches_stays():
     story.publish(entry("i-b", Selector(name_prefix="bl"), at=5))
 
     assert story.check(at=10).reasons == {}
+
+
+def test_a_selector_does_not_want_an_instance_that_has_no_asg():
+    story = repaired(asgs={"blue": ["i-b"]})
+    story.publish(entry("blue", at=5))
+
+    assert story.check(at=10).mistakes == {"i-a:80"}
 
 
 def test_a_wanted_asg_does_not_want_its_instance_on_another_port():
