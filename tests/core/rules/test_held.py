@@ -82,10 +82,20 @@ def test_detaching_an_asg_by_hand_holds_its_listed_instances_on_the_groups_port(
     assert "run: retether release web --link blue" in seen.details["i-a:80"]
 
 
-def test_an_asg_that_is_back_no_longer_holds_its_members():
+@pytest.mark.parametrize(("at", "reason"), [(29, "deliberate_removal"), (30, "restorable")])
+def test_an_asg_holds_its_members_until_a_read_that_cannot_be_stale_shows_it_back(at, reason):
     story = Story(asgs={"blue": ["i-a"]})
     story.remove("blue", by=PERSON, at=0)
     story.appear("blue")
+    story.remove("i-a", by=TERRAFORM, at=5)
+
+    assert story.check(at=at).reasons == {"i-a:80": reason}
+
+
+def test_an_asg_that_someone_has_attached_again_no_longer_holds_its_members():
+    story = Story(asgs={"blue": ["i-a"]})
+    story.remove("blue", by=PERSON, at=0)
+    story.add("blue", by=PERSON, at=2)
     story.remove("i-a", by=TERRAFORM, at=5)
 
     assert story.check(at=6).reasons == {"i-a:80": "restorable"}
