@@ -13,7 +13,7 @@ from retether.events.routing import (
     GroupNews,
     calls_by_group,
     is_blind_removal,
-    is_evidence,
+    is_worth_recording,
     may_matter_later,
     record_blind_removal,
     record_for_later,
@@ -219,7 +219,7 @@ def test_the_last_fifty_removals_that_name_no_links_are_kept_for_90_days(times, 
     ids=str,
 )
 def test_a_removal_that_only_follows_from_something_else_is_no_evidence(action, by, counts):
-    assert is_evidence(call(action, "i-a", by=by, at=0)) is counts
+    assert is_worth_recording(call(action, "i-a", by=by, at=0)) is counts
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
-from retether.core.evidence.holds import find_holds, record_holds
+from retether.core.evidence.holds import find_holds, record_holding
 from retether.core.evidence.in_place import (
     record_in_place,
     record_replacements,
@@ -77,7 +77,9 @@ def assess(
         record = _with_earlier_findings(record, before)
     elif entries:
         record = record_time_of_read(record, before, live)
-    return Assessment(live, past.of(record), rulings, next_check_at(record, rulings, situation))
+    return Assessment(
+        live, past.with_record(record), rulings, next_check_at(record, rulings, situation)
+    )
 
 
 def _gather_evidence(
@@ -91,21 +93,21 @@ def _gather_evidence(
     """Entries from a local file may add to the record, but only published ones may prune it."""
     is_protected = published and bool(entries)
     past = Histories(record_addresses(record_port(record, live), entries, live))
-    past = past.of(follow_own_links(past, live))
+    past = past.with_record(follow_own_links(past, live))
     if is_protected:
-        past = past.of(record_vacancies(past, entries, live))
-    past = past.of(record_read(past, live, absent))
-    past = past.of(record_asgs(past, entries, live))
-    past = past.of(blame_blind_removals(past, controls.blind_removals, absent, live.at))
+        past = past.with_record(record_vacancies(past, entries, live))
+    past = past.with_record(record_read(past, live, absent))
+    past = past.with_record(record_asgs(past, entries, live))
+    past = past.with_record(blame_blind_removals(past, controls.blind_removals, absent, live.at))
     if is_protected:
-        past = past.of(record_entries(past, entries, live, absent))
-        past = past.of(
+        past = past.with_record(record_entries(past, entries, live, absent))
+        past = past.with_record(
             record_in_place(record_replacements(past, entries, live, absent), entries, live)
         )
         holds = find_holds(past, entries, live, absent)
-        past = past.of(record_holds(forget_old(past, holds, live, absent), holds))
+        past = past.with_record(record_holding(forget_old(past, holds, live, absent), holds))
     if published:
-        past = past.of(record_questions(past, Swaps(past, entries, live), live, absent))
+        past = past.with_record(record_questions(past, Swaps(past, entries, live), live, absent))
     return past
 
 

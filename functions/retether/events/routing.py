@@ -31,7 +31,7 @@ class GroupNews(Struct):
     """Whether an event suggests that the group has changed."""
 
     def hear(self, call: Call) -> None:
-        if is_evidence(call):
+        if is_worth_recording(call):
             self.calls.append(call)
         routine = call.caller.tool in (Tool.AUTO_SCALING, Tool.RETETHER)
         # If taking back prompted a check, each check could prompt it again before reads caught up.
@@ -56,7 +56,7 @@ class GroupNews(Struct):
         return Check(self.group, tuple(sorted(self.hints - set(record.asgs))), due, hops)
 
 
-def is_evidence(call: Call) -> bool:
+def is_worth_recording(call: Call) -> bool:
     """Two kinds of removal only follow from something else, and say nothing of anybody's intent.
 
     Auto Scaling deregisters members as they leave, and retether takes back its own mistakes.
@@ -66,7 +66,7 @@ def is_evidence(call: Call) -> bool:
 
 
 def is_blind_removal(event: ApiEvent) -> bool:
-    return event.blind and event.call.action is Action.REMOVE and is_evidence(event.call)
+    return event.blind and event.call.action is Action.REMOVE and is_worth_recording(event.call)
 
 
 def is_pull(call: Call) -> bool:

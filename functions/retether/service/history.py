@@ -18,7 +18,7 @@ from retether.core.timing import KEEP_SECONDS
 from retether.errors import AwsError, ConflictError
 from retether.events.cloudtrail import ATTACHMENT_CALLS, TARGET_CALLS, ApiEvent, parse_record
 from retether.events.notes import MOST_HOPS, Check, HistoryRequest
-from retether.events.routing import is_blind_removal, is_evidence, record_blind_removal
+from retether.events.routing import is_blind_removal, is_worth_recording, record_blind_removal
 from retether.service.installation import Installation
 from retether.service.store import Stored
 
@@ -130,7 +130,7 @@ def _record_answers(
         )
     calls: dict[Group, list[Call]] = {group: [] for group in asked}
     for event in reading.events:
-        for group in event.groups.keys() & calls.keys() if is_evidence(event.call) else ():
+        for group in event.groups.keys() & calls.keys() if is_worth_recording(event.call) else ():
             calls[group].append(replace(event.call, links=event.groups[group]))
     updated = {}
     for group, before in asked.items():

@@ -48,7 +48,7 @@ def find_holds(
     }
 
 
-def record_holds(record: GroupRecord, holds: Iterable[Held]) -> GroupRecord:
+def record_holding(record: GroupRecord, holds: Iterable[Held]) -> GroupRecord:
     """Once noted, a removal stays deliberate whatever becomes of the manifests."""
     return replace(record, holding=tuple(sorted({call_id for call_id, _ in holds})))
 

@@ -138,7 +138,7 @@ class Histories:
     def with_state(self, link: Link, state: LinkState) -> LinkHistory:
         return LinkHistory(self.calls.get(link, []), state, self._holds)
 
-    def of(self, changed: GroupRecord) -> "Histories":
+    def with_record(self, changed: GroupRecord) -> "Histories":
         """For a later version of the record. Sorting 1,000 links' calls again would be slow."""
         return Histories(changed, self.calls if changed.calls is self.record.calls else None)
 
