@@ -38,6 +38,19 @@ class RunningClock:
             self._box.run(moment - self.now())
 
 
+class SkewedClock:
+    """A laptop's clock that is this many seconds ahead of AWS's."""
+
+    def __init__(self, box, seconds):
+        self._clock, self._seconds = box.clock, seconds
+
+    def now(self):
+        return self._clock.now() + self._seconds
+
+    def sleep_until(self, moment):
+        self._clock.sleep_until(moment - self._seconds)
+
+
 def manifest(*target_groups, classic=(), mode="enforce", **settings):
     groups = {"target_groups": target_groups, "classic_load_balancers": classic}
     return json.dumps({"version": 1, "mode": mode, **settings, **groups})

@@ -4,19 +4,6 @@ from retether.sandbox.actors import TERRAFORM
 from tests.support import OPERATOR, SETTLE, entry, group_of_instances, protect
 
 
-class SkewedClock:
-    """A laptop's clock that is this many seconds ahead of AWS's."""
-
-    def __init__(self, box, seconds):
-        self._clock, self._seconds = box.clock, seconds
-
-    def now(self):
-        return self._clock.now() + self._seconds
-
-    def sleep_until(self, moment):
-        self._clock.sleep_until(moment - self._seconds)
-
-
 def with_a_repair(fleet):
     """Two hosts in web.yaml. Terraform has removed the second, and the stack has restored it."""
     kept, restored = group_of_instances(fleet)

@@ -6,8 +6,8 @@ import pytest
 
 from retether.core.text import timestamp
 from retether.sandbox.actors import AWS_CLI, TERRAFORM
-from tests.cli.support import SkewedClock, with_a_repair
-from tests.support import entry, group_of_instances, manifest, protect, writes
+from tests.cli.support import with_a_repair
+from tests.support import SkewedClock, entry, group_of_instances, manifest, protect, writes
 
 
 @pytest.fixture(params=[240, -240], ids=["fast", "slow"])

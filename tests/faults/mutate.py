@@ -16,7 +16,7 @@ from tests.faults.guards import GUARDS
 
 ROOT = Path(__file__).parents[2]
 PURE_TESTS = ("tests/core", "tests/events")
-SANDBOX_TESTS = ("tests/scenarios", "tests/service")
+SANDBOX_TESTS = ("tests/scenarios", "tests/service", "tests/cli/test_clock.py")
 
 
 def failing_test(guard):

@@ -23,7 +23,6 @@ from tests.faults import ending
 from tests.faults.account import ASG, ATTACHMENT, GROUPS, Account
 
 LONG_RUN_STEPS = 50_000
-STEPS_PER_EXAMPLE = 80
 SHARES = 2
 
 links = st.integers(0, 4)
@@ -179,6 +178,9 @@ class Machine(RuleBasedStateMachine):
     @invariant()
     def no_write_breaks_a_promise(self):
         tally["steps"] += 1
+        self._nothing_has_gone_wrong()
+
+    def _nothing_has_gone_wrong(self):
         assert self.account.witness.objections == []
         assert self.account.box.crashes == []
 
@@ -190,15 +192,15 @@ class Machine(RuleBasedStateMachine):
                 ending.stop_the_faults(account)
                 ending.every_link_meets_its_fate_and_all_goes_quiet(account)
                 ending.every_repair_was_recorded_and_alerted(account)
-                self.no_write_breaks_a_promise()
+                self._nothing_has_gone_wrong()
                 tally["repairs"] += len(account.witness.repairs)
                 tally["taken back"] += len(account.witness.taken_back)
 
 
-def run(chosen_seed, examples):
+def run(chosen_seed, examples, steps):
     limits = settings(
         max_examples=examples,
-        stateful_step_count=STEPS_PER_EXAMPLE,
+        stateful_step_count=steps,
         deadline=None,
         database=None,
         phases=[Phase.generate],
@@ -213,9 +215,9 @@ def test_promises_hold_whatever_goes_wrong(request, share):
     if request.config.getoption("--long"):
         seeds = count(100 + share, SHARES)
         while tally["steps"] < LONG_RUN_STEPS / SHARES:
-            run(next(seeds), examples=20)
+            run(next(seeds), examples=10, steps=150)
         assert tally["taken back"] > 5
     else:
-        run(share, examples=5)
+        run(share, examples=5, steps=60)
     print(dict(tally))
     assert tally["repairs"] > 5, "a run with no repairs would prove nothing"

@@ -5,21 +5,10 @@ import pytest
 from retether.sandbox.actors import ANSIBLE, AWS_CLI, KUBERNETES, TERRAFORM
 from retether.sandbox.calls import Fault
 from tests.scenarios.support import PAST_EVERY_WAIT
-from tests.support import emails, entry, group_of_instances, protect, reasons, writes
+from tests.support import SkewedClock, emails, entry, group_of_instances, protect, reasons, writes
 
 # These turn on the order of the news. With no drain, each add works whatever AWS does during one.
 without_a_drain = pytest.mark.options(drain_seconds=0)
-
-
-class WrongClock:
-    def __init__(self, clock, ahead_by):
-        self._clock, self._ahead_by = clock, ahead_by
-
-    def now(self):
-        return self._clock.now() + self._ahead_by
-
-    def sleep_until(self, moment):
-        self._clock.sleep_until(moment - self._ahead_by)
 
 
 @pytest.fixture
@@ -38,7 +27,7 @@ def assert_held(box, fleet, host):
 @pytest.mark.parametrize("ahead_by", [60, 280, -280])
 @pytest.mark.parametrize("command", ["reconcile", "release"])
 def test_a_laptops_clock_does_not_outrank_a_later_pull(box, fleet, cli, hosts, command, ahead_by):
-    laptop = WrongClock(box.clock, ahead_by)
+    laptop = SkewedClock(box, ahead_by)
     if command == "reconcile":
         fleet.deregister("web", hosts[0], by=TERRAFORM)
         box.run(5)
