@@ -12,9 +12,9 @@ import pytest
 from retether.operations.apply.program import TerraformProgram
 from retether.sandbox.actors import TERRAFORM
 from retether.sandbox.sandbox import Fault
-from tests.cli.support import SkewedClock
 from tests.support import (
     OPERATOR,
+    SkewedClock,
     entry,
     group_of_instances,
     group_with_asg,
