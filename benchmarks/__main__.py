@@ -104,9 +104,9 @@ def fleet_rows():
                 commands[size] = fleets.commands(rig, folder)
     for name, large in commands[3000].items():
         small = commands[300][name]
-        time, record = large.seconds / small.seconds, large.megabytes / small.megabytes
-        figures = f"{time:.1f}x time ({large.seconds:.1f} s), {record:.1f}x memory"
-        row(f"`{name}`, 3,000 groups against 300", "12x", figures, max(time, record) <= 12)
+        time, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+        figures = f"{time:.1f}x time ({large.seconds:.1f} s), {memory:.1f}x memory"
+        row(f"`{name}`, 3,000 groups against 300", "12x", figures, max(time, memory) <= 12)
     return costs
 
 

@@ -38,10 +38,8 @@ Resources:
               - ecs:ListClusters
               - ecs:ListServices
               - elasticloadbalancing:DescribeInstanceHealth
-              - elasticloadbalancing:DescribeLoadBalancerAttributes
               - elasticloadbalancing:DescribeLoadBalancers
               - elasticloadbalancing:DescribeTags
-              - elasticloadbalancing:DescribeTargetGroupAttributes
               - elasticloadbalancing:DescribeTargetGroups
               - elasticloadbalancing:DescribeTargetHealth
             Resource: "*"

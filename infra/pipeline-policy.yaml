@@ -79,9 +79,7 @@ Resources:
               - ec2:DescribeSecurityGroups
               - ec2:DescribeVpcs
               - elasticloadbalancing:DescribeInstanceHealth
-              - elasticloadbalancing:DescribeLoadBalancerAttributes
               - elasticloadbalancing:DescribeLoadBalancers
-              - elasticloadbalancing:DescribeTargetGroupAttributes
               - elasticloadbalancing:DescribeTargetGroups
               - elasticloadbalancing:DescribeTargetHealth
             Resource: "*"

@@ -411,6 +411,13 @@ def test_a_drain_too_short_to_try_is_not_guessed_at(verify):
 
 
 class TestItCleansUp:
+    @pytest.fixture(autouse=True)
+    def ctrl_c_works(self):
+        """A shell has Ctrl-C ignored in whatever it starts in the background."""
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        yield
+        signal.signal(signal.SIGINT, before)
+
     def after(self, box, operation, act):
         def hook(call):
             if call.operation == operation:

@@ -44,6 +44,8 @@ def test_every_call_is_allowed_and_every_grant_is_needed(box, fleet, monkeypatch
     box.run(120)
 
     assert tour.serving(fleet) == set()
+    tour.bridge_a_detach(fleet)
+    assert tour.serving(fleet) == set()
     assert_calls_allowed(box)
     unused = {
         function: role_of(box, function).unused_by(

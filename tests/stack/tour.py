@@ -54,5 +54,17 @@ def repair_wrongly(fleet, *groups):
     assert all(fleet.registered(group) for group in groups)
 
 
+def bridge_a_detach(fleet):
+    """The members serve while their traffic source drains, until a person pulls their ASG too."""
+    asgs = {"web": "web-blue", "old-web": "old-blue"}
+    for group, asg in asgs.items():
+        fleet.attach(asg, group, by=CONSOLE)
+    fleet.box.run(400)
+    for by in (TERRAFORM, CONSOLE):
+        for group, asg in asgs.items():
+            fleet.detach(asg, group, by=by, traffic_source=True)
+        fleet.box.run(20)
+
+
 def serving(fleet):
     return {group for group in GROUPS if fleet.registered(group)}

@@ -42,7 +42,7 @@ def alert_incident(
     except AwsError:
         stack.store.update(stored, lambda record: _sending(record, record.incident, 0.0))
         raise
-    return stack.store.update(stored, lambda m: record_sent(m, incident, alert.title, now)), alert
+    return stack.store.update(stored, lambda r: record_sent(r, incident, alert.title, now)), alert
 
 
 def alert_installation(

@@ -144,7 +144,7 @@ class Checker:
 
         # The calls are recorded whatever becomes of the read: one of them may be a hold.
         stored, result.controls, live = self._aws.threads.together(
-            lambda: self._store.update(GroupRecord(result.group), lambda m: record_calls(m, calls)),
+            lambda: self._store.update(GroupRecord(result.group), lambda r: record_calls(r, calls)),
             self._controls,
             read_targets,
         )

@@ -21,8 +21,12 @@ from retether.core.records.group import GroupRecord
 class Reader:
     """Targets are read before ASGs, so that a scale-in in between cannot look like a gap."""
 
-    def __init__(self, aws: Aws, index: Callable[[], AsgIndex] | None = None) -> None:
+    def __init__(
+        self, aws: Aws, index: Callable[[], AsgIndex] | None = None, *, reads_drain: bool = False
+    ) -> None:
+        """Only those who bridge a traffic source's detach, or end the bridge, need its drain."""
         self._aws = aws
+        self._reads_drain = reads_drain
         self._list = index or (lambda: AsgIndex(asgs.list_asgs(aws, with_instances=False)))
         self._index: AsgIndex | None = None
         self._lock = Lock()
@@ -60,7 +64,8 @@ class Reader:
 
     def _with_drain(self, live: Live, record: GroupRecord) -> Live:
         by_source = (call for call in record.calls if call.name == "DetachTrafficSources")
-        if not (live.info and any(live.is_draining(k) for call in by_source for k in call.links)):
+        is_draining = any(live.is_draining(link) for call in by_source for link in call.links)
+        if not (self._reads_drain and is_draining and live.info):
             return live
         groups = groups_of(self._aws, record.group.kind)
         return replace(live, drain_seconds=groups.read_drain_seconds(live.info))

@@ -39,8 +39,9 @@ def remove_written(
 
 def take_back_mistakes(stack: Installation, group: Group) -> list[Mistake]:
     """It judges a fresh read itself, and writes nothing but the removals."""
+    reader = Reader(stack.aws, reads_drain=True)
     checker = Checker(
-        stack.aws, stack.manifests, stack.store, Reader(stack.aws), Purpose.AUDIT, takes_back=True
+        stack.aws, stack.manifests, stack.store, reader, Purpose.AUDIT, takes_back=True
     )
 
     def attempt() -> list[Mistake]:

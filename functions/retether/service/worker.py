@@ -63,7 +63,7 @@ class Worker:
         self._stack = stack
         self._batch = Batch()
         self._news: dict[Group, GroupNews] = {}
-        reader = Reader(stack.aws)
+        reader = Reader(stack.aws, reads_drain=True)
         self._checker = Checker(
             stack.aws,
             stack.manifests,
@@ -156,7 +156,9 @@ class Worker:
                 self._follow_up(news, result)
                 return
             remember = record_calls if entries else record_for_later
-            stored = stack.store.update(GroupRecord(news.group), lambda m: remember(m, news.calls))
+            stored = stack.store.update(
+                GroupRecord(news.group), partial(remember, calls=news.calls)
+            )
             if news.prompted and (entries or links_in_our_care(stored.value)):
                 # In a burst, reads would only queue up. One later check serves many events.
                 self._check_later(news, stored, stack.aws.clock.now() + GATHER_BURST_SECONDS)
@@ -182,7 +184,7 @@ class Worker:
             for incident in closed:
                 self._stack.store.file(incident)
             stored = self._stack.store.update(
-                stored, lambda m: replace(m, unfiled=tuple(i for i in m.unfiled if i not in closed))
+                stored, lambda r: replace(r, unfiled=tuple(i for i in r.unfiled if i not in closed))
             )
         if assessment.next_check_at:
             self._check_later(news, stored, assessment.next_check_at)
