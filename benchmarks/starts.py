@@ -49,5 +49,6 @@ def command_starts():
             "validate": (RETETHER, "validate", ROOT / "examples"),
             "check-plan": (RETETHER, "check-plan", plan),
             "custodian --help": (CUSTODIAN / "custodian", "--help"),
-        }
+        },
+        {"PYTHONDONTWRITEBYTECODE": ""},  # So that both have bytecode, as after `pip install`.
     )
