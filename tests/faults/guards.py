@@ -115,6 +115,8 @@ _PARTS = (
     ("only its own", "core/rules/take_back.py",
      "is_still_ours(situation.histories[link])", "True"),
     ("added since", "core/evidence/writes.py", "if history.added_at > ours.at:", "if False:"),
+    ("read before the write", "core/evidence/writes.py",
+     "if not removed_at and _was_read", "if False and _was_read"),
     ("last healthy target", "core/rules/take_back.py",
      "would_empty and not grounds", "False and not grounds"),
     ("successor serves", "core/rules/take_back.py",

@@ -254,3 +254,15 @@ def test_an_attachment_has_gone_once_its_asg_no_longer_lists_the_deleted_group()
 
     story.alter("blue", sources=frozenset())
     assert gone_at(story, "blue", at=200) == 200
+
+
+@pytest.mark.parametrize(("shows_at", "taken_back"), [(15, True), (45, False)])
+def test_a_read_between_the_claim_and_the_write_does_not_lose_a_pull(shows_at, taken_back):
+    story = Story("i-a")
+    story.drop("i-a", at=0)
+    story.claim(at=10)
+    story.remove("i-a", by=PERSON, at=10)
+    story.check(at=10.5)
+    story.appear("i-a")
+
+    assert bool(story.check(at=shows_at).assessment.mistakes) is taken_back

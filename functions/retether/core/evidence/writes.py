@@ -124,7 +124,10 @@ def _follow(
         c.at for c in history.of(Action.REMOVE) if c.at >= floor(ours.at) and c.id not in answered
     ]
     if there:
-        left_at = ours.gone_at or next((at for at in later if at > history.written_until), None)
+        removed_at = next((at for at in later if at > history.written_until), None)
+        if not removed_at and _was_read_too_soon(history, ours, now):
+            return replace(ours, gone_at=None)
+        left_at = ours.gone_at or removed_at
         # It left and is back with no new write, so someone added it and their event was lost.
         return None if left_at and now - left_at > LONGEST_STALE_SECONDS else ours
     if ours.by_attach:
@@ -134,6 +137,12 @@ def _follow(
     if ours.gone_at is None and (later or has_gone or ours.doubt):
         return replace(ours, gone_at=now)
     return ours
+
+
+def _was_read_too_soon(history: LinkHistory, ours: OwnLink, now: float) -> bool:
+    """Whether the read that showed the link gone may have come before the write took effect."""
+    was_made = history.state.write is not None or ours.by_attach
+    return was_made and not ours.doubt and now - ours.at <= LONGEST_STALE_SECONDS
 
 
 def own_links(record: GroupRecord) -> Iterator[tuple[Link, OwnLink]]:
