@@ -104,7 +104,7 @@ _PARTS = (
      "max(_start(gap, situation), noticed_at)", "_start(gap, situation)"),
     ("wait after a write", "core/rules/waits.py", "situation.now, written,", "situation.now,",
      "whole_wait"),
-    ("wait after an attach", "core/rules/waits.py", "attached or 0.0)", "0.0)", "late_attach"),
+    ("wait after an attach", "core/rules/waits.py", "attached or 0.0)", "0.0)"),
     ("bridge needs taking back", "core/rules/decide.py",
      "situation.obstacle_to_taking_back is None", "True"),
     ("bridge ends in time", "core/rules/waits.py",

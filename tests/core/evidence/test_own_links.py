@@ -265,4 +265,4 @@ def test_a_read_between_the_claim_and_the_write_does_not_lose_a_pull(shows_at, t
     story.check(at=10.5)
     story.appear("i-a")
 
-    assert bool(story.check(at=shows_at).assessment.mistakes) is taken_back
+    assert bool(story.check(at=shows_at).mistakes) is taken_back

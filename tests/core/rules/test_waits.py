@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.core.support import OTHER_PIPELINE, TERRAFORM, Story, after_repairs, call
+from tests.core.support import OTHER_PIPELINE, PERSON, TERRAFORM, Story, after_repairs, call
 
 NOW = ("restorable", None)
 
@@ -191,3 +191,13 @@ def test_a_group_that_holds_one_target_stays_empty_for_two_minutes(target, at, d
     story.drop(target, at=0)
 
     assert list(story.check(at=at).decisions.values()) == [decision]
+
+
+def test_a_members_wait_starts_again_when_its_asg_is_attached():
+    story = Story(asgs={"blue": ["i-a"]})
+    story.drop("blue", at=0)
+    story.add("blue", by=PERSON, at=100)
+    story.vanish("i-a")  # The attach may have registered it, and someone may have pulled it since.
+
+    assert story.check(at=100).reasons == {"i-a:80": "no_removal_on_record"}
+    assert story.check(at=160).reasons == {"i-a:80": "restorable"}
